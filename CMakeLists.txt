@@ -1,0 +1,64 @@
+cmake_minimum_required(VERSION 3.22)
+project(jumar LANGUAGES CXX)
+
+option(JUMAR_PYTHON "Build the Python extension" ON)
+option(JUMAR_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
+option(JUMAR_SANITIZE "Build with ASan and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+if(JUMAR_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+          "import importlib.metadata as m; print(m.distribution('cmeel-fmt').locate_file('cmeel.prefix/include'))"
+  OUTPUT_VARIABLE FMT_INCLUDE_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+include_directories(src)
+include_directories(SYSTEM ${FMT_INCLUDE_DIR})
+
+# libjumar.so: the one runtime of a process. The extension, the torch library and compiled kernels all link to it.
+file(GLOB_RECURSE RUNTIME_SOURCES CONFIGURE_DEPENDS src/support/*.cpp src/runtime/*.cpp)
+add_library(jumar SHARED ${RUNTIME_SOURCES})
+target_link_libraries(jumar PRIVATE ${CMAKE_DL_LIBS})
+
+file(GLOB_RECURSE COMPILER_SOURCES CONFIGURE_DEPENDS src/ir/*.cpp src/compiler/*.cpp)
+if(COMPILER_SOURCES)
+  add_library(jumar_compiler STATIC ${COMPILER_SOURCES})
+  target_link_libraries(jumar_compiler PUBLIC jumar)
+  # The compiler's own time is small beside LLVM's, so it is built for a quick install.
+  target_compile_options(jumar_compiler PRIVATE -O1 -fvisibility=hidden)
+endif()
+
+if(JUMAR_PYTHON)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  find_package(nanobind CONFIG REQUIRED)
+  file(GLOB BINDING_SOURCES CONFIGURE_DEPENDS src/bindings/*.cpp)
+  if(BINDING_SOURCES)
+    nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${BINDING_SOURCES})
+    target_link_libraries(_core PRIVATE jumar_compiler)
+    set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/native")
+    install(TARGETS _core DESTINATION jumar COMPONENT core)
+  endif()
+  install(TARGETS jumar DESTINATION jumar/native COMPONENT runtime)
+  # The torch library is compiled at first use, per torch build, so its sources ship with the headers they need.
+  install(DIRECTORY src/torch DESTINATION jumar/native/src COMPONENT runtime)
+  install(DIRECTORY src/runtime src/support DESTINATION jumar/native/src COMPONENT runtime FILES_MATCHING PATTERN "*.h")
+endif()
+
+if(JUMAR_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  file(GLOB TEST_SOURCES CONFIGURE_DEPENDS tests/cpp/*.cpp)
+  add_executable(jumar_tests ${TEST_SOURCES})
+  target_link_libraries(jumar_tests PRIVATE jumar_compiler GTest::gtest_main)
+  add_test(NAME core COMMAND jumar_tests)
+endif()

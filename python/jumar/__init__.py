@@ -1,0 +1,1 @@
+"""Jumar: a kernel toolchain for Huawei Ascend NPUs that needs no NPU."""

@@ -1,0 +1,37 @@
+"""The JUMAR_* variables. They are the only channel for settings, so that child processes inherit them."""
+
+import os
+from pathlib import Path
+
+from .errors import SetupError
+
+MAX_DEVICES = 64
+MAX_THREADS = 1024
+
+
+def _integer(name: str, default: int, low: int, high: int) -> int:
+    text = os.environ.get(name, "").strip()
+    if not text:
+        return default
+    if not text.isdecimal() or not low <= int(text) <= high:
+        raise SetupError(f"{name} is {text!r}; it must be a whole number from {low} to {high}")
+    return int(text)
+
+
+def soc() -> str:
+    return os.environ.get("JUMAR_SOC") or "Ascend910B2"
+
+
+def devices() -> int:
+    return _integer("JUMAR_DEVICES", 8, 1, MAX_DEVICES)
+
+
+def threads() -> int:
+    """The threads that run a kernel; 0 follows torch.get_num_threads()."""
+    return _integer("JUMAR_THREADS", 0, 0, MAX_THREADS)
+
+
+def cache_dir() -> Path:
+    if chosen := os.environ.get("JUMAR_CACHE_DIR"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jumar"
