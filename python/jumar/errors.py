@@ -15,3 +15,7 @@ class CompileError(JumarError):
 
 class KernelError(JumarError):
     """A running kernel failed. The message has the user's file and line, the kernel, the program and the cause."""
+
+
+class MissingNameError(AttributeError):
+    """A name of the vendor's packages that Jumar does not provide. `hasattr` takes it for a plain absence."""

@@ -1,0 +1,54 @@
+"""`jumar run`."""
+
+import argparse
+import os
+import sys
+from typing import Any, NoReturn
+
+from .. import activation, preflight
+from ..errors import SetupError
+
+_SETTINGS = {
+    "soc": ("NAME", "the chip to be (default Ascend910B2)"),
+    "devices": ("N", "the number of npu devices (default 8)"),
+    "threads": ("N", "the threads for kernels and torch operators (default: torch's choice)"),
+}
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "run",
+        help="run a Python program on the virtual NPU",
+        usage="jumar run [OPTIONS] (SCRIPT | -m MODULE | -c CODE) [ARGS ...]",
+        allow_abbrev=False,
+    )
+    for name, (metavar, text) in _SETTINGS.items():
+        parser.add_argument(f"--{name}", metavar=metavar, help=f"{text}; also JUMAR_{name.upper()}")
+    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
+    parser.add_argument("-c", dest="code", nargs=argparse.REMAINDER, help="run a string, as python -c does")
+    parser.add_argument("script", metavar="SCRIPT", nargs=argparse.REMAINDER, help="the program and its arguments")
+    parser.set_defaults(command=_run)
+
+
+def _python_arguments(options: argparse.Namespace) -> list[str]:
+    # argparse ends an option's values at "--" and gives the rest to the positional.
+    for flag, words in (("-m", options.module), ("-c", options.code)):
+        if words:
+            return [flag, *words, *options.script]
+    words = options.script[1:] if options.script[:1] == ["--"] else options.script
+    if not words:
+        raise SetupError("nothing to run: give a script, -m MODULE or -c CODE")
+    if words[0] != "-" and not os.path.exists(words[0]):
+        raise SetupError(f"cannot run {words[0]}: no such file")
+    return ["--", *words]
+
+
+def _run(options: argparse.Namespace) -> NoReturn:
+    arguments = _python_arguments(options)
+    for name in _SETTINGS:
+        if (value := getattr(options, name)) is not None:
+            os.environ[f"JUMAR_{name.upper()}"] = value
+    preflight.check()
+    activation.pass_to_children()
+    # The program replaces this process, so its exit status, signals and terminal are those of plain Python.
+    os.execv(sys.executable, [sys.executable, *arguments])

@@ -1,0 +1,71 @@
+"""Memory statistics. Allocated bytes are counted per device; reserved bytes are those of the arena that all share."""
+
+from typing import Any
+
+import torch
+from jumar.compat.missing import refuse_other_names
+
+from .utils import Device, _get_device_index
+
+__all__ = [
+    "empty_cache",
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "mem_get_info",
+    "memory_allocated",
+    "memory_reserved",
+    "memory_stats",
+    "memory_summary",
+    "reset_accumulated_memory_stats",
+    "reset_max_memory_allocated",
+    "reset_max_memory_cached",
+    "reset_peak_memory_stats",
+]
+__getattr__ = refuse_other_names(__name__)
+
+
+def empty_cache() -> None:
+    torch.accelerator.empty_cache()
+
+
+def memory_stats(device: Device = None) -> dict[str, Any]:
+    return torch.accelerator.memory_stats(_get_device_index(device))
+
+
+def memory_allocated(device: Device = None) -> int:
+    return memory_stats(device)["allocated_bytes.all.current"]
+
+
+def max_memory_allocated(device: Device = None) -> int:
+    return memory_stats(device)["allocated_bytes.all.peak"]
+
+
+def memory_reserved(device: Device = None) -> int:
+    return memory_stats(device)["reserved_bytes.all.current"]
+
+
+def max_memory_reserved(device: Device = None) -> int:
+    return memory_stats(device)["reserved_bytes.all.peak"]
+
+
+def memory_summary(device: Device = None, abbreviated: bool = False) -> str:
+    return (
+        f"npu:{_get_device_index(device)}: {memory_allocated(device)} bytes allocated "
+        f"(peak {max_memory_allocated(device)}), {memory_reserved(device)} reserved "
+        f"(peak {max_memory_reserved(device)})"
+    )
+
+
+def mem_get_info(device: Device = None) -> tuple[int, int]:
+    return torch.accelerator.get_memory_info(_get_device_index(device))
+
+
+def reset_peak_memory_stats(device: Device = None) -> None:
+    torch.accelerator.reset_peak_memory_stats(_get_device_index(device))
+
+
+reset_max_memory_allocated = reset_max_memory_cached = reset_peak_memory_stats
+
+
+def reset_accumulated_memory_stats(device: Device = None) -> None:
+    torch.accelerator.reset_accumulated_memory_stats(_get_device_index(device))

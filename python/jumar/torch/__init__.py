@@ -1,0 +1,1 @@
+"""The `npu` device for PyTorch: building, loading and registering src/torch."""

@@ -1,0 +1,92 @@
+"""Compiles src/torch, once per build of torch, because torch has no stable interface for devices."""
+
+import contextlib
+import fcntl
+import hashlib
+import platform
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from .. import config, requirements
+from ..errors import SetupError
+
+NATIVE = Path(__file__).parent.parent / "native"
+_SOURCES = NATIVE / "src"
+_FLAGS = ("-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-shared", "-fvisibility=hidden", "-w", "-s", "-pipe")
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def is_built() -> bool:
+    return _is_whole(_cache_entry())
+
+
+def library() -> Path:
+    """The library for the installed torch, compiled now if the cache has no whole one."""
+    entry = _cache_entry()
+    if _is_whole(entry):
+        return entry
+    compiler = requirements.cxx_compiler()
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with entry.with_suffix(".lock").open("w") as lock:
+            # Ranks and test workers start together. The lock only saves work, so a file system may lack it.
+            with contextlib.suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if not _is_whole(entry):
+                _compile(compiler, entry)
+    except OSError as error:
+        raise SetupError(
+            f"cannot build the npu device in {entry.parent} ({error}). Set JUMAR_CACHE_DIR to a writable folder"
+        ) from None
+    return entry
+
+
+def _cache_entry() -> Path:
+    if not (_SOURCES / "torch").is_dir():
+        raise SetupError(f"Jumar's native files are missing from {NATIVE}. Install Jumar with pip")
+    key = hashlib.sha256(repr((_FLAGS, platform.machine(), platform.libc_ver())).encode())
+    inputs = [requirements.TORCH.folder() / "version.py", _SOURCES / "runtime" / "arena.h"]
+    for path in inputs + sorted((_SOURCES / "torch").iterdir()):
+        key.update(hashlib.sha256(path.read_bytes()).digest())
+    return config.cache_dir() / "torch" / f"npu-{key.hexdigest()[:24]}.so"
+
+
+def _is_whole(entry: Path) -> bool:
+    """Whether the entry ends with the digest of the rest. Loading a truncated library would kill the process."""
+    try:
+        content = entry.read_bytes()
+    except OSError:
+        return False
+    return hashlib.sha256(content[:-_DIGEST_BYTES]).digest() == content[-_DIGEST_BYTES:]
+
+
+def _compile(compiler: list[str], entry: Path) -> None:
+    torch, version = requirements.TORCH.folder(), requirements.TORCH.version()
+    if sys.stderr is not None and sys.stderr.isatty():
+        print(f"jumar: building the npu device for torch {version}; this happens once", file=sys.stderr)
+    # Parsing torch's headers is most of the work, so all sources form one translation unit.
+    unit = "".join(f"#include <torch/{path.name}>\n" for path in sorted((_SOURCES / "torch").glob("*.cpp")))
+    with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
+        output = Path(scratch) / entry.name
+        command = [
+            *compiler,
+            *_FLAGS,
+            *("-I", str(_SOURCES), "-isystem", str(torch / "include")),
+            *("-x", "c++", "-", "-o", str(output)),
+            *("-L", str(torch / "lib"), "-L", str(NATIVE), "-lc10", "-ltorch_cpu", "-ljumar"),
+        ]
+        result = subprocess.run(command, input=unit, capture_output=True, text=True, errors="replace", check=False)
+        if result.returncode != 0 or not output.exists():
+            log = entry.with_suffix(".log")
+            log.write_text(result.stderr, encoding="utf-8")
+            lines = result.stderr.splitlines()
+            first = next((line for line in lines if "error" in line), f"status {result.returncode}")
+            raise SetupError(
+                f"{compiler[0]} could not build the npu device for torch {version} ({first.strip()}). "
+                f"It must support C++20; set CXX to choose another. Its output is in {log}"
+            )
+        content = output.read_bytes()
+        output.write_bytes(content + hashlib.sha256(content).digest())
+        output.replace(entry)

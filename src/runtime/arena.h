@@ -1,0 +1,56 @@
+// The memory behind `npu` tensors.
+//
+// Kernels overrun their tensors, and on the chip a short overrun goes unnoticed. So every block is followed by padding,
+// no bookkeeping lives beside the data, and each segment lies between inaccessible guards: a short overrun harms
+// nothing, and a long one faults before it reaches the interpreter's heap. Freed blocks stay mapped for reuse.
+//
+// All functions are thread-safe, and usable after fork.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace jumar::arena {
+
+inline constexpr std::size_t kAlignment = 512;
+// At least this many bytes before and after a block are accessible and belong to no block.
+inline constexpr std::size_t kPadding = 512;
+inline constexpr int kMaxDevices = 64;
+
+struct Allocation {
+  std::byte* data;
+  std::size_t size;
+  int device;
+};
+
+struct Counter {
+  std::int64_t current = 0;
+  std::int64_t peak = 0;
+  std::int64_t added = 0;
+  std::int64_t removed = 0;
+};
+
+struct Usage {
+  Counter bytes;  // As requested, without padding.
+  Counter blocks;
+  Counter reserved;  // The bytes of all segments, which the devices share.
+};
+
+// Uninitialised memory counted against `device`, or null if the system has no more.
+void* allocate(std::size_t size, int device);
+
+// Frees a block. Returns false, and does nothing, if `data` is not the start of a live block.
+bool release(void* data);
+
+// The live block whose bytes or trailing padding hold `address`.
+std::optional<Allocation> find(const void* address);
+
+// Returns every segment without a live block to the system.
+void trim();
+
+Usage usage(int device);
+void reset_peaks(int device);
+void reset_totals(int device);
+
+}  // namespace jumar::arena

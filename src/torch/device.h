@@ -1,0 +1,24 @@
+// The identity of the `npu` device: its indices, streams, events and generators.
+#pragma once
+
+#include <ATen/core/Generator.h>
+#include <c10/core/Device.h>
+
+namespace jumar::npu {
+
+inline constexpr auto kNpu = c10::DeviceType::PrivateUse1;
+inline constexpr auto kNpuKey = c10::DispatchKey::PrivateUse1;
+
+void register_device(int device_count);
+
+c10::DeviceIndex current_device();
+
+// The device of that index, or the current one for -1. Raises if there is no such device.
+c10::Device resolve_device(c10::DeviceIndex index);
+
+const at::Generator& default_generator(c10::DeviceIndex index);
+
+// The CPU generator that holds an npu generator's state; CPU kernels accept no other kind.
+const at::Generator& host_generator(const at::Generator& generator);
+
+}  // namespace jumar::npu
