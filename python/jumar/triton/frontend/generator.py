@@ -1,0 +1,140 @@
+"""Triton's code generator, made to emit generic TTIR for tiles of any size with the Ascend language."""
+
+import ast
+import copy
+import types
+from collections.abc import Callable
+from typing import Any
+
+import triton.language as tl
+from triton import knobs
+from triton._C.libtriton import ir
+from triton.compiler import code_generator as stock
+from triton.compiler.errors import CompilationError
+
+from .. import diagnostics
+from ..language import cores, descriptors, overrides
+from . import shapes
+from .semantic import Semantic
+from .values import Record
+
+
+def _rebind(function: Any, **names: Any) -> Callable[..., Any]:
+    """The same function, seeing other values for some of its globals."""
+    scope = {**function.__globals__, **names}
+    rebound = types.FunctionType(
+        function.__code__, scope, function.__name__, function.__defaults__, function.__closure__
+    )
+    rebound.__kwdefaults__ = function.__kwdefaults__
+    return rebound
+
+
+class _Unverified:
+    """An operation or a module whose `verify` is skipped, since MLIR's insists on powers of two."""
+
+    def __init__(self, wrapped: Any) -> None:
+        vars(self)["wrapped"] = wrapped
+
+    def __getattr__(self, name: str) -> Any:
+        return (lambda: True) if name.startswith("verify") else getattr(self.wrapped, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.wrapped, name, value)
+
+
+class _Builder(ir.builder):
+    def create_reduce(self, *args: Any) -> _Unverified:
+        return _Unverified(super().create_reduce(*args))
+
+    def create_scan(self, *args: Any) -> _Unverified:
+        return _Unverified(super().create_scan(*args))
+
+    def create_map_elementwise(self, *args: Any) -> _Unverified:
+        return _Unverified(super().create_map_elementwise(*args))
+
+
+class _Known(ast.expr):
+    """A syntax node that stands for a Python object."""
+
+    known: Any
+
+
+class Generator(stock.CodeGenerator):
+    _stock_init = _rebind(stock.CodeGenerator.__init__, ir=types.SimpleNamespace(builder=_Builder))
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._stock_init(*args, **kwargs)
+        self.semantic = Semantic(self)
+
+    def visit_Module(self, node: ast.Module) -> None:
+        super().visit_Module(node)
+        if self.is_kernel:
+            self.module: Any = _Unverified(self.module)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
+        try:
+            super().visit_FunctionDef(node)
+        except CompilationError as error:
+            line = self.begin_line + getattr(error.node, "lineno", 1)
+            vars(error).setdefault("place", diagnostics.Place(self.file_name, line, node.name))
+            raise
+
+    def visit__Known(self, node: _Known) -> Any:
+        return node.known
+
+    def visit_For(self, node: ast.For) -> None:
+        loop = node.iter
+        if isinstance(loop, ast.Call) and self.visit(loop.func) is cores.parallel:
+            # The iterations are independent, so an ordinary loop is one of the orders that a chip may choose.
+            plain = _Known()
+            plain.known = tl.range
+            keywords = [keyword for keyword in loop.keywords if keyword.arg != "bind_sub_block"]
+            node = copy.copy(node)
+            node.iter = ast.copy_location(ast.Call(plain, loop.args[:5], keywords), loop)
+        elif not isinstance(loop, ast.Call):
+            raise self._unsupported(node, "a `for` loop must be over range, tl.range, tl.static_range or parallel")
+        super().visit_For(node)
+
+    def get_Attribute(self, owner: Any, name: str) -> Any:
+        if isinstance(owner, tl.tensor) and name in overrides.METHODS:
+            return types.MethodType(overrides.METHODS[name], owner)
+        return super().get_Attribute(owner, name)
+
+    def call_Function(self, node: ast.AST, function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
+        return super().call_Function(node, overrides.FUNCTIONS.get(id(function), function), args, keywords)
+
+    def _verify_loop_carried_variable(self, name: str, after: Any, before: Any) -> None:
+        super()._verify_loop_carried_variable(name, after, before)
+        if isinstance(before, Record) and before.type != after.type:
+            raise TypeError(f"`{name}` enters the loop as {before.type} and is reassigned to {after.type}")
+
+
+def _argument_type(signature: Any, constant: Any) -> Any:
+    if isinstance(signature, tuple):
+        members = [_argument_type(member, constant) for member in signature]
+        return tl.tuple_type(members, getattr(signature, "_fields", None))
+    if descriptors.is_signature(signature):
+        return descriptors.from_signature(signature)
+    return tl.str_to_ty(signature, constant)
+
+
+Generator.call_JitFunction = _rebind(stock.CodeGenerator.call_JitFunction, CodeGenerator=Generator)
+_ast_to_ttir = _rebind(stock.ast_to_ttir, CodeGenerator=Generator, str_to_ty=_argument_type)
+
+
+def make_ttir(source: Any, backend: Any, options: Any) -> tuple[str, str]:
+    """The name of the entry function, and the module in MLIR's generic form."""
+    # Reading the key makes Triton note the globals that the kernel uses, and later refuse to run if they change.
+    _ = source.fn.cache_key
+    context = ir.context()
+    ir.load_dialects(context)
+    functions = {**backend.get_codegen_implementation(options), cores.Handshakes: cores.Handshakes()}
+    try:
+        with shapes.any_shape():
+            module = _ast_to_ttir(source.fn, source, context, options, functions, backend.get_module_map()).wrapped
+    except CompilationError as error:
+        cause = error if knobs.compilation.front_end_debugging else None
+        raise diagnostics.front_end_error(error, source.name) from cause
+    # MLIR prints a module that fails verification in generic form, and an attribute name without a dot fails it.
+    module.set_attr("generic", ir.builder(context).get_unit_attr())
+    return module.get_entry_func_name(), module.str()

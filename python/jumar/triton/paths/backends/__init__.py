@@ -1,0 +1,1 @@
+"""Searched as part of `triton.backends`."""

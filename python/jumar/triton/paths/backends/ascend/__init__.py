@@ -1,0 +1,1 @@
+"""The names in the vendor's back end that projects import."""

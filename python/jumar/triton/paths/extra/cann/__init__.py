@@ -1,0 +1,5 @@
+"""The Ascend language."""
+
+from . import extension, libdevice
+
+__all__ = ["extension", "libdevice"]
