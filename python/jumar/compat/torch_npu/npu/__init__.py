@@ -2,7 +2,7 @@
 
 from jumar.compat.missing import refuse_other_names
 
-from . import amp, memory, random, streams, utils  # noqa: F401
+from . import amp, memory, mstx, random, streams, utils  # noqa: F401
 from .amp import get_amp_supported_dtype  # noqa: F401
 from .memory import *  # noqa: F403
 from .options import *  # noqa: F403
