@@ -12,7 +12,9 @@ HEADER = b"jumar kernel 1\n"
 
 
 def _path(key: str) -> Path:
-    return config.cache_dir() / "kernels" / key[:2] / key[2:]
+    """A project that gives Triton a cache folder, to keep or to start afresh, means it for these kernels too."""
+    theirs = None if os.environ.get("JUMAR_CACHE_DIR") else os.environ.get("TRITON_CACHE_DIR")
+    return (Path(theirs) / "jumar" if theirs else config.cache_dir()) / "kernels" / key[:2] / key[2:]
 
 
 def _seal(key: str, image: bytes) -> bytes:

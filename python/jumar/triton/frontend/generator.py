@@ -65,6 +65,11 @@ class Generator(stock.CodeGenerator):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._stock_init(*args, **kwargs)
         self.semantic = Semantic(self)
+        # Triton-Ascend 3.2 takes a global that is annotated as constexpr for one.
+        for name, annotation in self.gscope.get("__annotations__", {}).items():
+            annotated = annotation is tl.constexpr or (isinstance(annotation, str) and annotation.endswith("constexpr"))
+            if annotated and name in self.gscope:
+                self.gscope[name] = tl.constexpr(self.gscope[name])
 
     def visit_Module(self, node: ast.Module) -> None:
         super().visit_Module(node)

@@ -142,6 +142,12 @@ class Semantic(TritonSemantic):
     def binary_op_type_checking_impl(self, a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
         return super().binary_op_type_checking_impl(_number(a), _number(b), *args, **kwargs)
 
+    def bitwise_op_type_checking_impl(self, a: Any, b: Any) -> Any:
+        for operand in (a, b):
+            if isinstance(operand, tl.tensor) and operand.dtype.is_floating():
+                raise TypeError(f"unexpected type {operand.dtype}: bitwise operators need bools or integers")
+        return super().bitwise_op_type_checking_impl(a, b)
+
     greater_than, greater_equal = _comparison("greater_than"), _comparison("greater_equal")
     less_than, less_equal = _comparison("less_than"), _comparison("less_equal")
     equal, not_equal = _comparison("equal"), _comparison("not_equal")

@@ -37,6 +37,14 @@ FUNCTIONS = {name: _native(name) for name in NATIVE}
 
 
 @builtin
+def sigmoid(s: Semantic, x: Any) -> Tensor:
+    """Narrow floats give float32, like any quotient of theirs."""
+    x = floating(s, "sigmoid", x)
+    x = x if x.dtype == tl.float64 else s.cast(x, tl.float32)
+    return s.truediv(1.0, s.add(s.primitive("exp", s.minus(x)), 1.0, False))
+
+
+@builtin
 def ceil(s: Semantic, x: Any) -> Tensor:
     x = s.to_tensor(x)
     return x if x.dtype.is_int() and not is_boolean(x) else s.primitive("ceil", floating(s, "ceil", x))

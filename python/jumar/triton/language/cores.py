@@ -15,14 +15,14 @@ SIDES = ("cube", "vector")
 BARRIERS = ("all", "all_cube", "all_vector", "all_sub_vector")
 
 
-def _choices(name: str, members: str) -> Any:
+def choices(name: str, members: str) -> Any:
     return visible(enum.Enum(name, members, module=__name__))  # type: ignore[misc]
 
 
-PIPE = _choices("PIPE", "PIPE_S PIPE_V PIPE_M PIPE_MTE1 PIPE_MTE2 PIPE_MTE3 PIPE_ALL PIPE_FIX")
-CORE = _choices("CORE", "VECTOR CUBE CUBE_OR_VECTOR CUBE_AND_VECTOR")
-MODE = _choices("MODE", "SIMD SIMT MIX")
-SYNC_IN_VF = _choices(
+PIPE = choices("PIPE", "PIPE_S PIPE_V PIPE_M PIPE_MTE1 PIPE_MTE2 PIPE_MTE3 PIPE_ALL PIPE_FIX")
+CORE = choices("CORE", "VECTOR CUBE CUBE_OR_VECTOR CUBE_AND_VECTOR")
+MODE = choices("MODE", "SIMD SIMT MIX")
+SYNC_IN_VF = choices(
     "SYNC_IN_VF", "VV_ALL VST_VLD VLD_VST VST_VST VS_ALL VST_LD VLD_ST VST_ST SV_ALL ST_VLD LD_VST ST_VST"
 )
 

@@ -170,6 +170,9 @@ def store(
     cache_modifier: str = "",
     eviction_policy: str = "",
 ) -> None:
+    if isinstance(value, list):
+        # Triton-Ascend 3.2 binds one name to the first of several results, as in `x = tl.broadcast(x, y)`.
+        value = value[0]
     if isinstance(pointer, BlockPointer):
         block = list(pointer.type.block_shape)
         if mask is not None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import triton.language as tl
 
-from . import arithmetic, descriptors, memory, products, reductions, tiles
+from . import arithmetic, buffers, descriptors, memory, products, reductions, tiles
 
 
 def _from(module: Any, names: str) -> dict[str, Any]:
@@ -15,7 +15,7 @@ def _from(module: Any, names: str) -> dict[str, Any]:
 _MEMBERS = {
     **arithmetic.FUNCTIONS,
     "sqrt_rn": arithmetic.FUNCTIONS["sqrt"],
-    **_from(arithmetic, "ceil cdiv cast"),
+    **_from(arithmetic, "sigmoid ceil cdiv cast"),
     **_from(memory, "store"),
     **_from(reductions, "sum max min cumsum cumprod"),
     **_from(tiles, "sort flip"),
@@ -33,4 +33,9 @@ _BY_NAME = {
 
 # By identity, since hashing a @triton.jit function parses it.
 FUNCTIONS = {id(getattr(tl, name, None) or getattr(tl.core, name)): ours for name, ours in _BY_NAME.items()}
-METHODS = {**_MEMBERS, "to": arithmetic.cast, **_from(tiles, "extract_slice insert_slice get_element")}
+METHODS = {
+    **_MEMBERS,
+    "to": arithmetic.cast,
+    "to_tensor": buffers.to_tensor,
+    **_from(tiles, "extract_slice insert_slice get_element"),
+}

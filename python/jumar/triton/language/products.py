@@ -9,6 +9,14 @@ PRECISIONS = ("ieee", "hf32", "tf32", "tf32x3", "bf16x3", "bf16x6")
 FORMATS = {"e4m3": tl.float8e4nv, "e5m2": tl.float8e5, "bf16": tl.bfloat16, "fp16": tl.float16, "e2m1": tl.uint8}
 
 
+def _check_shapes(a: Tensor, b: Tensor) -> None:
+    left, right = shape_of(a), shape_of(b)
+    if not len(left) == len(right) >= 2 or left[:-2] != right[:-2]:
+        raise ValueError(f"a product needs two matrices, or two equal batches of them, got shapes {left} and {right}")
+    if left[-1] != right[-2]:
+        raise ValueError(f"lhs last dimension of {left} must equal rhs penultimate dimension of {right}")
+
+
 @builtin
 def dot(
     s: Semantic,
@@ -23,6 +31,7 @@ def dot(
     """Operands keep their full precision, whichever lesser one the kernel allows."""
     if input_precision is not None and input_precision.lower() not in PRECISIONS:
         raise ValueError(f"input_precision must be one of {PRECISIONS}, got {input_precision!r}")
+    _check_shapes(input, other)
     a, b = (s.cast(x, tl.int8) if x.dtype in (tl.int1, tl.int8) else x for x in (input, other))
     natural = tl.int32 if a.dtype.is_int() else tl.float64 if a.dtype == tl.float64 else tl.float32
     wanted = natural if acc is None else acc.dtype
@@ -106,6 +115,8 @@ def dot_scaled(
 ) -> Tensor:
     if out_dtype != tl.float32:
         raise TypeError(f"unsupported out_dtype {out_dtype}; dot_scaled gives float32")
+    if lhs_format != "e2m1" and rhs_format != "e2m1":
+        _check_shapes(lhs, rhs)
     a = _decoded(s, lhs, lhs_scale, lhs_format, lhs_k_pack)
     b = _swapped(s, _decoded(s, _swapped(s, rhs), rhs_scale, rhs_format, rhs_k_pack))
     return dot(a, b, acc, _semantic=s)

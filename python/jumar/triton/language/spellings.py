@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from . import arithmetic, cores, indexed, libdevice, memory, tiles
+from . import arithmetic, buffers, cores, indexed, libdevice, memory, tiles
 
 # triton.language.extra.cann.extension
 EXTENSION: dict[str, Any] = {
     name: getattr(module, name)
     for module, names in (
         (arithmetic, "cast"),
+        (buffers, "ascend_address_space"),
         (cores, "CORE MODE PIPE SYNC_IN_VF compile_hint debug_barrier multibuffer parallel scope"),
         (cores, "sub_vec_id sub_vec_num sync_block_all sync_block_set sync_block_wait"),
         (indexed, "gather_out_to_ub index_put index_select_simd scatter_ub_to_out"),
@@ -28,12 +29,14 @@ MATH: dict[str, Any] = {
 LANGUAGE: dict[str, Any] = {**EXTENSION, **MATH, "advance": memory.advance}
 
 # These manage on-chip buffers by hand or call into the vendor's compiler, and have no meaning on the host.
-UNSUPPORTED = ("ascend_address_space", "copy", "copy_from_ub_to_l1", "custom", "fixpipe", "register_custom_op")
+UNSUPPORTED = ("copy", "copy_from_ub_to_l1", "custom", "fixpipe", "register_custom_op")
 
 
 def extension_attribute(name: str) -> Any:
     if name in UNSUPPORTED:
-        raise AttributeError(f"Jumar does not support `{name}`: on-chip buffers and custom operations need a real NPU")
+        raise AttributeError(
+            f"Jumar does not support `{name}`: writing to on-chip buffers and custom operations need a real NPU"
+        )
     if name not in EXTENSION:
         raise AttributeError(f"the Ascend extension has no `{name}` in Jumar")
     return EXTENSION[name]

@@ -1,0 +1,1 @@
+"""Languages that Triton-Ascend adds beside `triton.language`."""
