@@ -63,7 +63,7 @@ class Truncating(np.ndarray):
 @pytest.mark.parametrize("offset", OFFSETS)
 def test_offsets_of_every_form(offset):
     kernel = jit(READ_AT.format(offset=offset), do_not_specialize=["s", "n"])
-    x = torch.arange(8192, dtype=torch.int32)
+    x = torch.arange(32768, dtype=torch.int32)
     r, c = (index.view(Truncating) for index in np.indices((8, 32)))
     for s, n in [(37, 5), (1, 32), (0, 19), (-1, 100), (-45, 7), (3, 1), (30, 300)]:
         out = dev(torch.zeros(8, 32, dtype=torch.int32))

@@ -3,7 +3,7 @@
 import pytest
 import triton
 import triton.language as tl
-from kit import check, dev, each_shape, ints, same
+from kit import check, dev, each_shape, ints, npu_only, same
 
 import torch
 
@@ -55,6 +55,7 @@ def choose_in_turn(x, steps):
     return x
 
 
+@npu_only
 def test_a_callee_with_several_returns_inside_a_loop():
     x = want = ints(3, 0, 9, 64, dtype=torch.int32)
     for how in range(5):

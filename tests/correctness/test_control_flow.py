@@ -3,7 +3,7 @@
 import pytest
 import triton
 import triton.language as tl
-from kit import dev, ints, needs_any_size, same
+from kit import dev, ints, npu_only, same
 
 import torch
 
@@ -43,8 +43,8 @@ def rotate(x, out, steps, N: tl.constexpr):
 
 
 @pytest.mark.parametrize("size", [4, 128, 75])
+@npu_only  # stock Triton does not carry `lagging`, whose value looks unchanged after one step
 def test_carried_tiles_change_together(size):
-    needs_any_size(size)
     x = ints(1, -9, 9, 3, size)
     a, b, c = x
     lagging = a

@@ -5,7 +5,7 @@ import itertools
 import pytest
 import triton
 import triton.language as tl
-from kit import FLOAT8, any_bits, check, dev, each_dtype, evaluate, ints, needs_any_size, normal, npu_only, same
+from kit import DEVICE, FLOAT8, any_bits, check, dev, each_dtype, evaluate, ints, needs_any_size, normal, npu_only, same
 
 import torch
 
@@ -24,6 +24,8 @@ def exact(a, b):
 @each_dtype(INPUTS)
 @pytest.mark.parametrize(("m", "n", "k"), SIZES)
 def test_sizes_and_transposed_operands(m, n, k, dtype):
+    if k < 32 and DEVICE != "npu":
+        pytest.skip("stock Triton needs a longer inner axis")
     a, b = ints(1, -8, 8, m, k, dtype=dtype), ints(2, -8, 8, k, n, dtype=dtype)
     c, want = ints(3, -99, 99, m, n, dtype=accumulator(dtype)), exact(a, b)
     cases = {

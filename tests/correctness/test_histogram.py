@@ -1,7 +1,7 @@
 """Counting the values of a tile."""
 
 import pytest
-from kit import check, ints
+from kit import check, ints, npu_only
 
 import torch
 
@@ -17,6 +17,7 @@ def test_histogram(size, bins):
     check(cases, x=x)
 
 
+@npu_only
 def test_values_without_a_bin_are_dropped():
     x = ints(2, -40, 80, 256, dtype=torch.int32)
     x[:2] = torch.tensor([2**31 - 1, -(2**31)])

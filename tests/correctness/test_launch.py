@@ -63,6 +63,7 @@ def echo_typed(out, a: tl.int8, b: tl.float64, c: tl.uint16, d: tl.float16, e: t
         tl.store(out + k, values[k].to(tl.float64))
 
 
+@npu_only
 def test_annotated_arguments_have_their_own_type():
     values, out = [-5, 0.1, 65000, 1.5, -2.25, 7, 0.75], dev(torch.zeros(7, dtype=torch.float64))
     echo_typed[(1,)](out, *values)
