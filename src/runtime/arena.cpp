@@ -71,7 +71,7 @@ class Arena {
  public:
   std::mutex mutex;
   std::array<Usage, kMaxDevices> usage;
-  Counter reserved;
+  std::size_t mapped_bytes = 0;
 
   void* allocate(std::size_t size, int device) {
     const bool small = size + kPadding <= kSmallLimit;
@@ -207,7 +207,7 @@ class Arena {
     if (!small) madvise(open + kMargin, span, MADV_HUGEPAGE);
     std::byte* start = open + kMargin + (colour_++ % kColours) * kPage;
     segments_.push_back({.mapping = mapping, .mapped = mapped, .start = start, .span = span});
-    add(reserved, span);
+    mapped_bytes += span;
     return start;
   }
 
@@ -220,7 +220,7 @@ class Arena {
       unlist(block);
       blocks_.erase(block);
       munmap(segment.mapping, segment.mapped);
-      remove(reserved, segment.span);
+      mapped_bytes -= segment.span;
       unmapped += segment.span;
       return true;
     });
@@ -274,25 +274,25 @@ void trim() {
   locked([](Arena& arena) { arena.trim(); });
 }
 
+std::size_t mapped_bytes() {
+  return locked([](Arena& arena) { return arena.mapped_bytes; });
+}
+
 Usage usage(int device) {
-  return locked([&](Arena& arena) {
-    Usage result = arena.usage.at(device);
-    result.reserved = arena.reserved;
-    return result;
-  });
+  return locked([&](Arena& arena) { return arena.usage.at(device); });
 }
 
 void reset_peaks(int device) {
   locked([&](Arena& arena) {
     Usage& usage = arena.usage.at(device);
-    for (Counter* counter : {&usage.bytes, &usage.blocks, &arena.reserved}) counter->peak = counter->current;
+    for (Counter* counter : {&usage.bytes, &usage.blocks}) counter->peak = counter->current;
   });
 }
 
 void reset_totals(int device) {
   locked([&](Arena& arena) {
     Usage& usage = arena.usage.at(device);
-    for (Counter* counter : {&usage.bytes, &usage.blocks, &arena.reserved}) counter->added = counter->removed = 0;
+    for (Counter* counter : {&usage.bytes, &usage.blocks}) counter->added = counter->removed = 0;
   });
 }
 

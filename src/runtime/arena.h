@@ -34,7 +34,6 @@ struct Counter {
 struct Usage {
   Counter bytes;  // As requested, without padding.
   Counter blocks;
-  Counter reserved;  // The bytes of all segments, which the devices share.
 };
 
 // Uninitialised memory counted against `device`, or null if the system has no more.
@@ -48,6 +47,9 @@ std::optional<Allocation> find(const void* address);
 
 // Returns every segment without a live block to the system.
 void trim();
+
+// The size of all segments, which the devices share.
+std::size_t mapped_bytes();
 
 Usage usage(int device);
 void reset_peaks(int device);

@@ -8,6 +8,8 @@ namespace jumar::npu {
 
 inline constexpr auto kNpu = c10::DeviceType::PrivateUse1;
 inline constexpr auto kNpuKey = c10::DispatchKey::PrivateUse1;
+inline constexpr const char* kDenseOnly =
+    "Jumar's npu device holds dense tensors only: no sparse, quantized or nested ones";
 
 void register_device(int device_count);
 

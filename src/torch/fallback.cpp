@@ -6,19 +6,23 @@
 
 #include "boxed.h"
 #include "device.h"
-#include "half_products.h"
 #include "memory.h"
 #include "twins.h"
+#include "widening.h"
 
 namespace jumar::npu {
 namespace {
 
-enum class Role : uint8_t { kRead, kWritten, kAnyDevice, kGenerator };
+enum class Role : uint8_t { kRead, kWritten, kAnyDevice, kGenerator, kFillValue };
 
-Role role_of(const c10::Argument& argument) {
+Role role_of(const c10::OperatorHandle& op, const c10::Argument& argument) {
   c10::TypePtr type = argument.type();
   if (const auto optional = type->cast<c10::OptionalType>()) type = optional->getElementType();
   if (type->kind() == c10::TypeKind::GeneratorType) return Role::kGenerator;
+  if (type->kind() == c10::TypeKind::NumberType &&
+      is_one_of(op.operator_name().name, {"aten::fill_", "aten::masked_fill_"})) {
+    return Role::kFillValue;
+  }
   if (is_written(argument)) return Role::kWritten;
   const bool index_list = argument.name() == "indices" && type->kind() == c10::TypeKind::ListType;
   return index_list || is_one_of(argument.name(), {"input_lengths", "target_lengths"}) ? Role::kAnyDevice : Role::kRead;
@@ -50,8 +54,8 @@ class CommonDevice {
 class HostKernel final : public c10::OperatorKernel {
  public:
   explicit HostKernel(const c10::OperatorHandle& op)
-      : result_count_(op.schema().returns().size()), is_product_(is_product(op)) {
-    for (const c10::Argument& argument : op.schema().arguments()) roles_.push_back(role_of(argument));
+      : result_count_(op.schema().returns().size()), widening_(widening_of(op)) {
+    for (const c10::Argument& argument : op.schema().arguments()) roles_.push_back(role_of(op, argument));
   }
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/, torch::jit::Stack* stack) const {
@@ -62,7 +66,7 @@ class HostKernel final : public c10::OperatorKernel {
       const c10::impl::ExcludeDispatchKeyGuard below(c10::autograd_dispatch_keyset_with_ADInplaceOrView |
                                                      c10::autocast_dispatch_keyset);
       const AllocateOnDevice diversion(device.index());
-      if (!is_product_ || !run_in_float32(op, *stack)) op.redispatchBoxed(kCpuKeys, stack);
+      if (widening_ == nullptr || !run_widened(widening_, op, *stack)) op.redispatchBoxed(kCpuKeys, stack);
     }
     twins.write_back();
     for (c10::IValue& result : top_of(*stack, result_count_)) {
@@ -79,6 +83,8 @@ class HostKernel final : public c10::OperatorKernel {
       const Role role = roles_[i];
       if (role == Role::kGenerator) {
         generator = &argument;
+      } else if (role == Role::kFillValue) {
+        argument = fit_to(arguments[0].toTensor().scalar_type(), argument.toScalar());
       } else if (argument.isDevice() && argument.toDevice().type() == kNpu) {
         common.add(resolve_device(argument.toDevice().index()));
         argument = c10::Device(c10::kCPU);
@@ -102,7 +108,7 @@ class HostKernel final : public c10::OperatorKernel {
 
   std::vector<Role> roles_;
   size_t result_count_;
-  bool is_product_;
+  Widening widening_;
 };
 
 // Reached by operators of other libraries, and by those that exist for other devices only.
@@ -111,6 +117,10 @@ void run_unlisted(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch
                               "' on npu: Jumar runs torch's CPU kernels, and this operator has none");
   const HostKernel kernel(op);
   kernel(op, keys, stack);
+}
+
+void refuse_layout(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
+  TORCH_CHECK_NOT_IMPLEMENTED(false, kDenseOnly, " (in ", op.operator_name(), ")");
 }
 
 }  // namespace
@@ -127,6 +137,10 @@ void register_fallback(torch::Library& aten) {
     implement(aten, op, torch::CppFunction::makeFromBoxedFunctor(std::make_unique<HostKernel>(op)));
   }
   implementations("_", kNpuKey).fallback(torch::CppFunction::makeFromBoxedFunction<run_unlisted>());
+  using Key = c10::DispatchKey;
+  for (const Key key : {Key::SparsePrivateUse1, Key::SparseCsrPrivateUse1, Key::QuantizedPrivateUse1}) {
+    implementations("_", key).fallback(torch::CppFunction::makeFromBoxedFunction<refuse_layout>());
+  }
 }
 
 }  // namespace jumar::npu

@@ -24,7 +24,7 @@ using std::optional;
 
 c10::DeviceGuard select_for_new_tensor(optional<c10::Layout> layout, optional<c10::Device> device,
                                        optional<bool> pinned) {
-  TORCH_CHECK_NOT_IMPLEMENTED(layout.value_or(c10::kStrided) == c10::kStrided, "npu tensors must be dense");
+  TORCH_CHECK_NOT_IMPLEMENTED(layout.value_or(c10::kStrided) == c10::kStrided, kDenseOnly);
   TORCH_CHECK(!pinned.value_or(false), "Only dense CPU tensors can be pinned");
   return c10::DeviceGuard(resolve_device(device.value_or(kNpu).index()));
 }
@@ -74,6 +74,12 @@ void set_to_empty(const c10::OperatorHandle& /*op*/, torch::jit::Stack* stack) {
   tensor.set_(tensor.new_empty({0}));
 }
 
+// TransformerEncoder asks this before it turns its input into a nested tensor, and computes densely if told no.
+void decline_nested_tensor(const c10::OperatorHandle& /*op*/, torch::jit::Stack* stack) {
+  torch::jit::drop(*stack, 2);
+  stack->emplace_back(false);
+}
+
 void record_stream(const c10::OperatorHandle& /*op*/, torch::jit::Stack* stack) { torch::jit::drop(*stack, 2); }
 
 }  // namespace
@@ -88,6 +94,7 @@ void register_kernels(torch::Library& aten) {
   aten.impl("_reshape_alias", TORCH_FN(at::native::_reshape_alias));
   aten.impl("native_dropout", TORCH_FN(native_dropout));
   aten.impl("set_", Kernel::makeFromBoxedFunction<set_to_empty>());
+  aten.impl("_nested_tensor_from_mask_left_aligned", Kernel::makeFromBoxedFunction<decline_nested_tensor>());
   aten.impl("record_stream", Kernel::makeFromBoxedFunction<record_stream>());
   for (const char* name : {"unfold", "view_as_real", "view_as_complex", "resize_", "set_.source_Storage",
                            "set_.source_Storage_storage_offset", "set_.source_Tensor", "is_set_to",

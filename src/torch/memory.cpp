@@ -61,15 +61,16 @@ struct NpuAllocator final : HostBytes<c10::DeviceAllocator> {
     all_pools(stats.allocated_bytes, usage.bytes);
     all_pools(stats.active_bytes, usage.bytes);
     all_pools(stats.requested_bytes, usage.bytes);
-    all_pools(stats.reserved_bytes, usage.reserved);
+    // Programs take reserved minus allocated for memory that only this device can use, and the arena has none such.
+    all_pools(stats.reserved_bytes, usage.bytes);
     return stats;
   }
 
   // The machine's memory, which is what an allocation can really get.
   std::pair<size_t, size_t> getMemoryInfo(c10::DeviceIndex index) override {
     const auto total = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-    const auto reserved = static_cast<size_t>(arena::usage(resolve_device(index).index()).reserved.current);
-    return {total - std::min(total, reserved), total};
+    resolve_device(index);
+    return {total - std::min(total, arena::mapped_bytes()), total};
   }
 };
 

@@ -83,7 +83,7 @@ void Twins::write_back() {
 at::Tensor Twins::to_device(at::Tensor result, c10::Device device) {
   if (!result.defined() || !result.is_cpu()) return result;
   TORCH_CHECK_NOT_IMPLEMENTED(result.layout() == c10::kStrided && !result.is_quantized() && !result.is_nested(),
-                              "Jumar's npu device holds dense tensors only, not sparse, quantized or nested ones");
+                              kDenseOnly);
   const c10::Storage& storage = result.storage();
   if (result.use_count() == 1 && storage.use_count() == 1 && (is_arena_block(storage.data_ptr()) || !storage.data())) {
     relabel(result, device);

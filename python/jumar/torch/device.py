@@ -7,7 +7,7 @@ import torch
 
 from .. import config
 from ..errors import SetupError
-from . import build, recurrent
+from . import build, patches, recurrent
 
 
 def register(module: ModuleType) -> None:
@@ -23,6 +23,7 @@ def register(module: ModuleType) -> None:
     torch._register_device_module("npu", module)
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
     recurrent.register()
+    patches.apply()
     # On autograd's device thread, backward would start a second OpenMP team that competes with the first.
     torch.autograd.set_multithreading_enabled(False)
 

@@ -38,4 +38,5 @@ def tensorboard_trace_handler(
 
 class profile(torch.profiler.profile):
     def __init__(self, *, activities: Iterable[Any] = (), experimental_config: Any = None, **options: Any) -> None:
+        options.pop("with_modules", None)  # For TorchScript alone, and deprecated by torch.
         super().__init__(activities=[torch.profiler.ProfilerActivity.CPU], **options)

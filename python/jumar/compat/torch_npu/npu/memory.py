@@ -1,4 +1,4 @@
-"""Memory statistics. Allocated bytes are counted per device; reserved bytes are those of the arena that all share."""
+"""Memory statistics. All devices share the freed blocks, so none reserves more than it has allocated."""
 
 from typing import Any
 
@@ -49,11 +49,8 @@ def max_memory_reserved(device: Device = None) -> int:
 
 
 def memory_summary(device: Device = None, abbreviated: bool = False) -> str:
-    return (
-        f"npu:{_get_device_index(device)}: {memory_allocated(device)} bytes allocated "
-        f"(peak {max_memory_allocated(device)}), {memory_reserved(device)} reserved "
-        f"(peak {max_memory_reserved(device)})"
-    )
+    index = _get_device_index(device)
+    return f"npu:{index}: {memory_allocated(index)} bytes allocated, {max_memory_allocated(index)} at the peak"
 
 
 def mem_get_info(device: Device = None) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Streams and events. Work is synchronous, so a stream is a label and an event is a time on the host's clock."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -42,6 +43,19 @@ class Stream(torch.Stream):
 class Event(torch.Event):
     def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> "Event":
         return super().__new__(cls, "npu", enable_timing=enable_timing, blocking=blocking, interprocess=interprocess)
+
+    # torch.Event.elapsed_time accepts no subclass, so the time is kept here.
+    _recorded_at: float | None = None
+
+    def record(self, stream: torch.Stream | None = None) -> None:
+        super().record(current_stream() if stream is None else stream)
+        self._recorded_at = time.perf_counter()
+
+    def elapsed_time(self, end_event: "Event") -> float:
+        """Milliseconds of the host's time, which says nothing about the chip's."""
+        if self._recorded_at is None or end_event._recorded_at is None:
+            raise RuntimeError("Both events must be recorded before calculating elapsed time")
+        return (end_event._recorded_at - self._recorded_at) * 1000
 
 
 def _stream(index: int, stream_id: int) -> Stream:

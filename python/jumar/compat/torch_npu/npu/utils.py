@@ -17,6 +17,7 @@ __all__ = [
     "device",
     "device_count",
     "device_of",
+    "get_device_capability",
     "get_device_limit",
     "get_device_name",
     "get_device_properties",
@@ -125,6 +126,10 @@ def can_device_access_peer(device_id: Device, peer_device_id: Device) -> bool:
 
 def get_device_name(device_name: Device = None) -> str:
     return get_device_properties(device_name).name
+
+
+def get_device_capability(device: Device = None) -> None:
+    """The vendor's too gives None: the chips have no compute capability."""
 
 
 def get_soc_version() -> int:
