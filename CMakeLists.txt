@@ -27,7 +27,16 @@ include_directories(SYSTEM ${FMT_INCLUDE_DIR})
 # libjumar.so: the one runtime of a process. The extension, the torch library and compiled kernels all link to it.
 file(GLOB_RECURSE RUNTIME_SOURCES CONFIGURE_DEPENDS src/support/*.cpp src/runtime/*.cpp)
 add_library(jumar SHARED ${RUNTIME_SOURCES})
-target_link_libraries(jumar PRIVATE ${CMAKE_DL_LIBS})
+find_package(Threads REQUIRED)
+target_link_libraries(jumar PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+# One copy of the vector routines per instruction set; the choice among them is made at run time.
+file(GLOB SIMD_SOURCES src/runtime/simd/*.cpp)
+set_property(SOURCE ${SIMD_SOURCES} PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set_property(SOURCE src/runtime/simd/avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
+  set_property(SOURCE src/runtime/simd/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -mfma -mavx512f -mavx512bw -mavx512dq
+                                                                  -mavx512vl -mavx512bf16 -mavx512vnni)
+endif()
 
 file(GLOB_RECURSE COMPILER_SOURCES CONFIGURE_DEPENDS src/ir/*.cpp src/compiler/*.cpp)
 if(COMPILER_SOURCES)

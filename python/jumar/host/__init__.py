@@ -1,0 +1,49 @@
+"""Compiles Triton IR for this machine's CPU, and loads the result."""
+
+import functools
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from .. import _core, config
+from .._core import Kernel
+from . import llvm
+
+__all__ = ["Kernel", "compile", "fingerprint", "load"]
+
+
+@functools.cache
+def fingerprint() -> str:
+    """Changes whenever the same IR could compile to other code, so it belongs in every cache key."""
+    digest = hashlib.sha256(repr((_core.target(), llvm.identity())).encode())
+    for file in (_core.__file__, llvm.RUNTIME, llvm.__file__, __file__):
+        digest.update(Path(file).read_bytes())
+    return digest.hexdigest()[:32]
+
+
+def compile(ttir: str, stages: dict[str, str] | None = None) -> bytes:
+    """Returns an image for `load`: a line of JSON, then an object file. Only this `fingerprint()` can load it."""
+    info, jir, llir, imports = _core.compile(ttir)
+    texts = {"jir": jir, "llir": llir}
+    if stages is not None:
+        stages.update(texts)
+    if folder := os.environ.get("JUMAR_DUMP"):
+        _dump(Path(folder), info[0], {"ttir": ttir, **texts})
+    return json.dumps([info, imports]).encode() + b"\n" + llvm.compile_object(llir)
+
+
+def load(image: bytes, parameters: list[tuple[int, str]]) -> Kernel:
+    """`parameters` has, for each of the kernel's, its index among a launch's arguments and its name."""
+    header, _, code = image.partition(b"\n")
+    info, imports = json.loads(header)
+    library = llvm.link(code, imports, _core.ENTRY_SYMBOL)
+    return Kernel(info, library[_core.ENTRY_SYMBOL], parameters, config.threads(), library)
+
+
+def _dump(folder: Path, kernel: str, texts: dict[str, str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    stem = "".join(c if c.isalnum() else "_" for c in kernel[:100])
+    tag = hashlib.sha256(texts["ttir"].encode()).hexdigest()[:8]
+    for suffix, text in texts.items():
+        (folder / f"{stem}-{tag}.{suffix}").write_text(text, encoding="utf-8")

@@ -1,0 +1,133 @@
+// jumar._core. python/jumar/host is its only user.
+#include <fmt/format.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/arguments.h"
+#include "compiler/host/compile.h"
+#include "runtime/launch.h"
+
+namespace jumar::bindings {
+namespace {
+
+namespace nb = nanobind;
+
+// KernelInfo as plain values, which Python can store: name, file, line, parameter types, sites, scratch, waits.
+using PlainSite = std::tuple<std::string, int, std::string, int32_t>;
+using PlainInfo = std::tuple<std::string, std::string, int, std::vector<int>, std::vector<PlainSite>, int64_t, bool>;
+
+PlainInfo to_plain(const KernelInfo& info) {
+  std::vector<int> parameters;
+  parameters.reserve(info.parameters.size());
+  for (const Elem type : info.parameters) parameters.push_back(static_cast<int>(type));
+  std::vector<PlainSite> sites;
+  sites.reserve(info.sites.size());
+  for (const Site& site : info.sites) sites.emplace_back(site.where.file, site.where.line, site.text, site.nest);
+  return {info.name, info.where.file, info.where.line, parameters, sites, info.scratch_bytes, info.waits};
+}
+
+KernelInfo from_plain(const PlainInfo& plain) {
+  const auto& [name, file, line, parameters, sites, scratch_bytes, waits] = plain;
+  KernelInfo info{name, {file, line}, {}, {}, scratch_bytes, waits};
+  for (const int type : parameters) info.parameters.push_back(static_cast<Elem>(type));
+  for (const auto& [site_file, site_line, text, nest] : sites) info.sites.push_back({{site_file, site_line}, text, nest});
+  return info;
+}
+
+// Each of the kernel's parameters: its place among a launch's arguments, and its name.
+using Parameters = std::vector<std::pair<size_t, std::string>>;
+
+class BoundKernel {
+ public:
+  BoundKernel(const PlainInfo& info, uintptr_t entry, Parameters parameters, int threads, nb::object code)
+      : kernel_(from_plain(info), reinterpret_cast<KernelEntry>(entry)),  // NOLINT(performance-no-int-to-ptr)
+        parameters_(std::move(parameters)),
+        options_{threads, signal_raised},
+        code_(std::move(code)) {
+    if (parameters_.size() != kernel_.info().parameters.size()) throw nb::value_error("one name per parameter is needed");
+  }
+
+  void launch(int64_t x, int64_t y, int64_t z, const nb::tuple& arguments) {
+    const KernelInfo& info = kernel_.info();
+    if (std::min({x, y, z}) < 0 || std::max({x, y, z}) > INT32_MAX) {
+      fail(fmt::format("the grid is ({}, {}, {}); each size must be from 0 to {}", x, y, z, INT32_MAX));
+    }
+    std::vector<uint64_t> slots(parameters_.size());
+    for (size_t k = 0; k < slots.size(); ++k) {
+      const auto& [place, name] = parameters_[k];
+      if (place >= arguments.size()) fail(fmt::format("argument '{}' is missing", name));
+      try {
+        slots[k] = to_slot(arguments[place], info.parameters[k]);
+      } catch (const KernelError& error) {
+        fail(fmt::format("argument '{}' {}", name, error.what()));
+      }
+    }
+    try {
+      const nb::gil_scoped_release unlocked;
+      kernel_.launch({static_cast<int32_t>(x), static_cast<int32_t>(y), static_cast<int32_t>(z)}, slots.data(), options_);
+    } catch (const Interrupted&) {
+      throw nb::python_error();
+    }
+  }
+
+  [[nodiscard]] int64_t scratch_bytes() const { return kernel_.info().scratch_bytes; }
+
+ private:
+  // Runs Python's signal handlers. An exception from one stays set until the launch has stopped.
+  static bool signal_raised() {
+    const nb::gil_scoped_acquire locked;
+    return PyErr_CheckSignals() != 0;
+  }
+
+  [[noreturn]] void fail(const std::string& cause) const {
+    throw KernelError(describe(kernel_.info().where, kernel_.info().name, cause));
+  }
+
+  Kernel kernel_;
+  Parameters parameters_;
+  LaunchOptions options_;
+  nb::object code_;  // keeps the machine code loaded
+};
+
+void raise_as(const char* name, const std::exception& error) {
+  const std::string_view text = error.what();
+  const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  PyErr_SetObject(nb::module_::import_("jumar.errors").attr(name).ptr(), message.ptr());
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const CompileError& error) {
+    raise_as("CompileError", error);
+  } catch (const KernelError& error) {
+    raise_as("KernelError", error);
+  } catch (const SetupError& error) {
+    raise_as("SetupError", error);
+  }
+}
+
+void define(nb::module_& module) {
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  module.attr("ENTRY_SYMBOL") = host::kEntrySymbol;
+  module.def("target", [] { return std::tuple(name(host_target().isa), host_target().bf16_dot, host_target().int8_dot); });
+  module.def("compile", [](std::string_view ttir) {
+    const nb::gil_scoped_release unlocked;
+    const host::Compiled compiled = host::compile(ttir, host_target());
+    return std::tuple(to_plain(compiled.info), compiled.jir, compiled.llvm_ir, compiled.imports);
+  });
+  nb::class_<BoundKernel>(module, "Kernel")
+      .def(nb::init<const PlainInfo&, uintptr_t, Parameters, int, nb::object>())
+      .def("launch", &BoundKernel::launch)
+      .def_prop_ro("scratch_bytes", &BoundKernel::scratch_bytes);
+}
+
+}  // namespace
+}  // namespace jumar::bindings
+
+NB_MODULE(_core, module) { jumar::bindings::define(module); }

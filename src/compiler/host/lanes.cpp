@@ -1,0 +1,198 @@
+#include "compiler/host/lanes.h"
+
+#include <algorithm>
+
+namespace jumar::host {
+namespace {
+
+int64_t size_of(const Val& value) { return bits_of(value.type.kind) / 8; }
+
+bool has_masked_moves(const Val& value) {
+  const Isa isa = value.builder->target().isa;
+  return isa == Isa::Avx512 || (isa == Isa::Avx2 && size_of(value) >= 4);
+}
+
+bool has_gathers(const Val& value) { return value.builder->target().isa == Isa::Avx512 && size_of(value) >= 4; }
+
+// Without masked instructions, LLVM would write a branch for each lane. The runtime's loop keeps the code small.
+void move_in_runtime(const Val& to, const Val& from, const Val& mask, int64_t size) {
+  LlvmBuilder& b = *to.builder;
+  const int count = mask.type.lanes;
+  const int padded = std::max(count, 8);
+  const Val wide = b.shuffle(mask, b.integer(mask.type, 0), padded, [&](int k) { return std::min(k, count); });
+  const Val bits = b.cast("zext", b.bitcast(wide, {integer_kind(padded)}), Kind::I64);
+  b.call("jumar_move_lanes", {}, {to, from, bits, b.index(size)});
+}
+
+Val load_run(const Val& pointer, const Val& mask, const Val& other) {
+  LlvmBuilder& b = *pointer.builder;
+  if (mask.known == 1) return b.load(other.type, pointer);
+  if (has_masked_moves(other)) return b.masked_load(pointer, mask, other);
+  const Val staging = b.local(size_of(other) * other.type.lanes);
+  b.store(other, staging);
+  move_in_runtime(staging, pointer, mask, size_of(other));
+  return b.load(other.type, staging);
+}
+
+void store_run(const Val& pointer, const Val& mask, const Val& value) {
+  LlvmBuilder& b = *pointer.builder;
+  if (mask.known == 1) {
+    b.store(value, pointer);
+  } else if (has_masked_moves(value)) {
+    b.masked_store(value, pointer, mask);
+  } else {
+    const Val staging = b.local(size_of(value) * value.type.lanes);
+    b.store(value, staging);
+    move_in_runtime(pointer, staging, mask, size_of(value));
+  }
+}
+
+// Runs `move` with a full mask where the box allows, as that is the common case, and else with the real one.
+Vals guarded(const Lanes& lanes, const std::function<Vals(const Val& mask)>& move) {
+  LlvmBuilder& b = *lanes.pointer.builder;
+  const Guard& guard = lanes.guard;
+  const Ty type{Kind::I1, lanes.count};
+  const auto masked = [&] { return move(b.splat(guard.mask(), lanes.count)); };
+  if (guard.rest) return masked();
+  return b.branch(guard.whole, Odds::Likely, [&] { return move(b.integer(type, 1)); }, masked);
+}
+
+// Where gathers are made of scalar moves, lanes that are off go to a harmless address, which needs no branches.
+Val pointers_or_dummy(const Val& pointers, const Val& mask) {
+  return mask.known == 1 ? pointers : select(mask, pointers, mask.builder->local(8));
+}
+
+Val gather(const Val& pointers, const Val& mask, const Val& other) {
+  LlvmBuilder& b = *mask.builder;
+  if (has_gathers(other)) return b.masked_load(pointers, mask, other);
+  return select(mask, b.masked_load(pointers_or_dummy(pointers, mask), b.integer(mask.type, 1), other), other);
+}
+
+void scatter(const Val& pointers, const Val& mask, const Val& value) {
+  LlvmBuilder& b = *mask.builder;
+  if (has_gathers(value)) {
+    b.masked_store(value, pointers, mask);
+  } else {
+    b.masked_store(value, pointers_or_dummy(pointers, mask), b.integer(mask.type, 1));
+  }
+}
+
+Val offsets_of(const Lanes& lanes) {
+  const Val steps = ramp(*lanes.step.builder, {Kind::I64, lanes.count}) * lanes.step;
+  return lanes.spread ? steps + lanes.spread : steps;
+}
+
+// Computed offsets such as `i % n` are mostly runs, and `i // n` mostly one address. Both beat a gather by far.
+Val follows(const Val& offsets, int64_t step, const Val& mask) {
+  LlvmBuilder& b = *mask.builder;
+  const Val expected = ramp(b, offsets.type, step) + b.extract(offsets, 0);
+  return b.all(equal(offsets, expected) | invert(mask));
+}
+
+Val load_one(const Val& pointer, const Val& mask, const Val& other) {
+  LlvmBuilder& b = *mask.builder;
+  const Val value = b.branch(
+      b.any(mask), Odds::Even, [&] { return Vals{b.load({other.type.kind}, pointer)}; },
+      [&] { return Vals{like(other, 0)}; })[0];
+  return select(mask, value, other);
+}
+
+Val load_scattered(const Lanes& lanes, const Val& other) {
+  LlvmBuilder& b = *other.builder;
+  const Val mask = b.splat(lanes.guard.mask(), lanes.count);
+  const Val offsets = offsets_of(lanes);
+  const auto general = [&] { return Vals{gather(b.offset(lanes.pointer, offsets), mask, other)}; };
+  if (!lanes.spread) return general()[0];
+  const Val first = b.offset(lanes.pointer, b.extract(offsets, 0));
+  const auto run = [&] { return Vals{load_run(first, mask, other)}; };
+  const auto one = [&] { return Vals{b.splat(load_one(first, mask, other), lanes.count)}; };
+  return b.branch(follows(offsets, size_of(other), mask), Odds::Even, run,
+                  [&] { return b.branch(follows(offsets, 0, mask), Odds::Even, one, general); })[0];
+}
+
+Val load_bytes(const Lanes& lanes, const Val& given) {
+  LlvmBuilder& b = *given.builder;
+  if (lanes.count == 1 || (!lanes.spread && lanes.step.known == 0)) return load_one(lanes.pointer, lanes.guard.mask(), given);
+  const Val other = b.splat(given, lanes.count);
+  const int64_t size = size_of(other);
+  const auto step = lanes.spread ? std::nullopt : lanes.step.known;
+  if (step == size) {
+    return guarded(lanes, [&](const Val& mask) { return Vals{load_run(lanes.pointer, mask, other)}; })[0];
+  }
+  if (step == -size) {
+    const Val last = b.offset(lanes.pointer, lanes.step * (lanes.count - 1));
+    return guarded(lanes, [&](const Val& mask) { return Vals{reversed(load_run(last, reversed(mask), reversed(other)))}; })[0];
+  }
+  if (step == 2 * size && has_masked_moves(other)) {
+    return guarded(lanes, [&](const Val& mask) {
+      const Val pairs = load_run(lanes.pointer, interleaved(mask, b.integer(mask.type, 0)), interleaved(other, other));
+      return Vals{lanes_of(pairs, 0, lanes.count, 2)};
+    })[0];
+  }
+  return load_scattered(lanes, other);
+}
+
+void store_scattered(const Lanes& lanes, const Val& value) {
+  LlvmBuilder& b = *value.builder;
+  const Val mask = b.splat(lanes.guard.mask(), lanes.count);
+  const Val offsets = offsets_of(lanes);
+  const Val is_run = lanes.spread ? follows(offsets, size_of(value), mask) : b.flag(false);
+  b.branch(
+      is_run, Odds::Even,
+      [&] {
+        store_run(b.offset(lanes.pointer, b.extract(offsets, 0)), mask, value);
+        return Vals{};
+      },
+      [&] {
+        scatter(b.offset(lanes.pointer, offsets), mask, value);
+        return Vals{};
+      });
+}
+
+}  // namespace
+
+Val ramp(LlvmBuilder& builder, Ty type, int64_t step) {
+  return step == 0 ? builder.integer(type, 0) : builder.sequence(type, [&](int k) { return k * step; });
+}
+
+Val lanes_of(const Val& vector, int first, int count, int step) {
+  if (vector.known) return vector.builder->integer({vector.type.kind, count}, *vector.known);
+  return vector.builder->shuffle(vector, vector, count, [&](int k) { return first + k * step; });
+}
+
+Val reversed(const Val& vector) { return lanes_of(vector, vector.type.lanes - 1, vector.type.lanes, -1); }
+
+Val interleaved(const Val& even, const Val& odd) {
+  const int count = even.type.lanes;
+  if (even.known && even.known == odd.known) return lanes_of(even, 0, 2 * count);
+  return even.builder->shuffle(even, odd, 2 * count, [&](int k) { return k / 2 + k % 2 * count; });
+}
+
+Val load_lanes(const Lanes& lanes, const Val& other) {
+  return from_memory(load_bytes(lanes, to_memory(other)), other.type.kind);
+}
+
+void store_lanes(const Lanes& lanes, const Val& given) {
+  LlvmBuilder& b = *given.builder;
+  const Val value = b.splat(to_memory(given), lanes.count);
+  const int64_t size = size_of(value);
+  const auto step = lanes.spread ? std::nullopt : lanes.step.known;
+  if (lanes.count == 1) {
+    b.when(lanes.guard.mask(), Odds::Even, [&] { b.store(value, lanes.pointer); });
+  } else if (step == size || step == -size || (step == 2 * size && has_masked_moves(value))) {
+    guarded(lanes, [&](const Val& mask) {
+      if (step == size) {
+        store_run(lanes.pointer, mask, value);
+      } else if (step == -size) {
+        store_run(b.offset(lanes.pointer, lanes.step * (lanes.count - 1)), reversed(mask), reversed(value));
+      } else {
+        store_run(lanes.pointer, interleaved(mask, b.integer(mask.type, 0)), interleaved(value, value));
+      }
+      return Vals{};
+    });
+  } else {
+    store_scattered(lanes, value);
+  }
+}
+
+}  // namespace jumar::host

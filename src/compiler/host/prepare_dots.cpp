@@ -1,0 +1,61 @@
+#include <unordered_map>
+
+#include "compiler/host/passes.h"
+#include "ir/builder.h"
+
+namespace jumar::host {
+
+using namespace ir;
+
+namespace {
+
+void fuse_additions(Function& function) {
+  std::unordered_map<const Value*, int> uses;
+  walk(function.body, [&](const Op& op) {
+    for (const Value* operand : op.operands) ++uses[operand];
+  });
+  rewrite(function, function.body, [&](Builder& builder, Op& op) {
+    if (op.code != Opcode::FAdd && op.code != Opcode::Add) return false;
+    for (const size_t side : {0, 1}) {
+      const Value* dot = op.operands[side];
+      if (!dot->is(Opcode::Dot) || uses[dot] != 1 || dot->block() != op.parent) continue;
+      if (constant_bits(dot->operand(2)) != 0 || is_narrow_float(dot->type.elem)) continue;
+      op.result()->replacement =
+          builder.make(Opcode::Dot, dot->type, {dot->operand(0), dot->operand(1), op.operands[1 - side]});
+      return true;
+    }
+    return false;
+  });
+}
+
+bool has_instruction(const HostTarget& target, const Type& a, const Type& b, Elem sum) {
+  if (a.elem != b.elem) return false;
+  if (a.elem == Elem::BF16) return target.bf16_dot && sum == Elem::F32 && a.shape.back() % 2 == 0;
+  return a.elem == Elem::I8 && target.int8_dot && sum == Elem::I32 && a.shape.back() % 4 == 0;
+}
+
+Value* as_operand(Builder& builder, Value* tile, Elem sum) {
+  if (is_float(tile->type.elem) == is_float(sum)) return builder.convert(tile, sum);
+  if (!is_float(sum)) throw CompileError("a dot of floats into integers is not supported", *builder.where());
+  return builder.make(tile->type.elem == Elem::I1 ? Opcode::UToF : Opcode::SToF, tile->type.with(sum), {tile});
+}
+
+}  // namespace
+
+void prepare_dots(Function& function, const HostTarget& target) {
+  fuse_additions(function);
+  rewrite(function, function.body, [&](Builder& builder, Op& op) {
+    if (op.code != Opcode::Dot) return false;
+    const Type& type = op.result()->type;
+    const Elem least = is_float(type.elem) ? Elem::F32 : Elem::I32;
+    const Elem sum = std::max(type.elem, least);
+    Values operands{op.operands[0], op.operands[1], builder.convert(op.operands[2], sum)};
+    if (!has_instruction(target, operands[0]->type, operands[1]->type, sum)) {
+      for (const size_t side : {0, 1}) operands[side] = as_operand(builder, operands[side], sum);
+    }
+    op.result()->replacement = builder.convert(builder.make(Opcode::Dot, type.with(sum), operands), type.elem);
+    return true;
+  });
+}
+
+}  // namespace jumar::host

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "runtime/routines.h"
+
+namespace jumar::simd {
+
+// The routines that are built once per instruction set.
+struct Table {
+  JumarDot *dot_f32, *dot_f64, *dot_i32, *dot_i64;
+  decltype(jumar_transpose)* transpose;
+  JumarDot *dot_bf16, *dot_i8;
+};
+
+extern const Table kPortable, kAvx2, kAvx512;
+
+}  // namespace jumar::simd

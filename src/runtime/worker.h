@@ -1,0 +1,84 @@
+// How a launch runs: each thread has a Worker, which takes programs from the shared Job until none is left.
+#pragma once
+
+#include <csetjmp>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+#include "runtime/launch.h"
+
+namespace jumar {
+
+class Job {
+ public:
+  Job(const Kernel& kernel, const Grid& grid, int64_t programs, const uint64_t* arguments, const LaunchOptions& options);
+
+  // On `threads` threads, or on one for as long as the work proves too short to be worth sharing.
+  void run(int threads, bool likely_short);
+
+ private:
+  friend class Worker;
+
+  struct Batch {
+    int64_t begin, end;
+  };
+
+  Batch take();
+  void work(int64_t deadline = 0) noexcept;
+  void await_others();
+  void fail(std::exception_ptr error);
+  void check_interrupt(int64_t now);
+  void add_thread_if_stalled(int64_t now);
+
+  const Kernel& kernel_;
+  Grid grid_;
+  int64_t programs_;
+  const uint64_t* arguments_;
+  const LaunchOptions& options_;
+  std::thread::id launcher_ = std::this_thread::get_id();
+  int64_t next_interrupt_check_;
+  int threads_ = 1;
+
+  alignas(64) std::atomic<bool> stopped_ = false;
+  alignas(64) std::atomic<int64_t> next_ = 0;
+  std::atomic<int64_t> finished_ = 0;
+
+  std::mutex mutex_;  // guards the rest
+  std::exception_ptr error_;
+  std::vector<std::thread> extra_threads_;
+  int64_t stalled_at_ = -1;
+  int64_t stalled_since_ = 0;
+};
+
+class Worker : private Frame {
+ public:
+  explicit Worker(Job& job) : job_(job) {}
+
+  static Worker& of(Frame* frame) { return *static_cast<Worker*>(frame); }
+  [[nodiscard]] const KernelInfo& kernel() const { return job_.kernel_.info(); }
+
+  // Until no program is left or, if there is a deadline, until it has passed. Throws if a program fails.
+  void run(int64_t deadline);
+
+  // Called by the running program. They leave it if the launch is to stop.
+  void poll();
+  void wait();
+  [[noreturn]] void fail_assertion(int32_t failed_site);
+  // Called by the signal handler. `address` is null for one that the CPU did not report.
+  [[noreturn]] void fault(const void* address);
+
+ private:
+  enum Exit : uint8_t { kRunning, kStopped, kAssertion, kFault };
+
+  void run_programs(char* scratch, int64_t deadline);
+  [[nodiscard]] const Site* faulting_site() const;
+  [[noreturn]] void report(const Site* at, const std::string& cause) const;
+
+  Job& job_;
+  sigjmp_buf exit_{};
+  uint64_t fault_address_ = 0;
+  int64_t waits_ = 0;
+};
+
+}  // namespace jumar

@@ -1,0 +1,48 @@
+// What a kernel compiled for the host and the runtime agree on.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "support/elem.h"
+#include "support/error.h"
+
+namespace jumar {
+
+// The state of one running program. Compiled code addresses its fields by offset.
+struct Frame {
+  std::array<int32_t, 3> program{};
+  std::array<int32_t, 3> grid{};
+  int32_t budget = 0;  // loop iterations left before the next call of jumar_poll
+  int32_t nest = -1;   // the loop nest that touched memory last
+  int32_t site = -1;   // the gather or scatter in progress, if any
+  // Per site, the address of the row that it touched last. A fault is put down to the nearest one of the nest, so
+  // inner loops need no bookkeeping.
+  uint64_t* rows = nullptr;
+};
+
+// Runs one program. Each argument has a slot of 8 bytes; a float is in its type's own format.
+using KernelEntry = void (*)(Frame* frame, const uint64_t* arguments, char* scratch);
+
+// Vector code may read this far before and after its scratch.
+inline constexpr int64_t kScratchMargin = 2048;
+
+// A place in a kernel that can fail or print.
+struct Site {
+  Location where;
+  std::string text;  // "load", "store" or "atomic"; an assertion's message; a print's prefix
+  int32_t nest = -1;
+};
+
+struct KernelInfo {
+  std::string name;
+  Location where;
+  std::vector<Elem> parameters;
+  std::vector<Site> sites;
+  int64_t scratch_bytes = 0;
+  bool waits = false;  // it has a loop that may be waiting for another program
+};
+
+}  // namespace jumar
