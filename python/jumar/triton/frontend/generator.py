@@ -108,6 +108,21 @@ class Generator(stock.CodeGenerator):
     def call_Function(self, node: ast.AST, function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
         return super().call_Function(node, overrides.FUNCTIONS.get(id(function), function), args, keywords)
 
+    def _find_carries(self, node: Any, live: dict[str, Any], ignore: Any = frozenset()) -> tuple[list[Any], ...]:
+        """Carries whatever the body assigns.
+
+        Triton carries what one trial pass changes, which misses `previous = current` when the two start out equal.
+        """
+        names, handles, kinds = super()._find_carries(node, live, ignore)
+        nodes = (inner for statement in node.body for inner in ast.walk(statement))
+        assigned = {inner.id for inner in nodes if isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store)}
+        for name in sorted(assigned.intersection(live).difference(names, ignore)):
+            if isinstance(live[name], tl.tensor | tl.tuple | Record) or hasattr(live[name], "__triton_aggregate__"):
+                names.append(name)
+                kinds.append(live[name].type)
+                live[name]._flatten_ir(handles)
+        return names, handles, kinds
+
     def _verify_loop_carried_variable(self, name: str, after: Any, before: Any) -> None:
         super()._verify_loop_carried_variable(name, after, before)
         if isinstance(before, Record) and before.type != after.type:

@@ -34,9 +34,7 @@ UNSUPPORTED = ("copy", "copy_from_ub_to_l1", "custom", "fixpipe", "register_cust
 
 def extension_attribute(name: str) -> Any:
     if name in UNSUPPORTED:
-        raise AttributeError(
-            f"Jumar does not support `{name}`: writing to on-chip buffers and custom operations need a real NPU"
-        )
+        raise AttributeError(f"Jumar does not support `{name}`: it acts on the on-chip buffers of a real NPU")
     if name not in EXTENSION:
         raise AttributeError(f"the Ascend extension has no `{name}` in Jumar")
     return EXTENSION[name]

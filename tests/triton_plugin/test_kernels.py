@@ -1,0 +1,106 @@
+"""The compiled kernel as host code sees it, and the errors of a launch or a compilation."""
+
+import pickle
+
+import pytest
+import triton
+import triton.language as tl
+from errors.places import line_of
+from jumar.errors import CompileError, KernelError
+from kit import dev, same
+
+import torch
+
+
+@triton.jit(launch_metadata=lambda grid, metadata, args: {"elements": args["n"]})
+def count(p, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(p + i, i, mask=i < n)
+
+
+def test_warmup_compiles_without_running_and_shows_each_stage():
+    x = dev(torch.zeros(5))
+    kernel = count.warmup(x, 5, BLOCK=5, num_warps=2, multibuffer=True, grid=(1,))
+    same(x, torch.zeros(5))
+    assert (kernel.name, kernel.metadata.num_warps, kernel.metadata.multibuffer) == ("count", 2, True)
+    assert kernel.metadata.target.backend == "npu"
+    assert "tt.store" in kernel.asm["ttir"] and "count" in kernel.asm["jir"] and "define" in kernel.asm["llir"]
+    with pytest.raises(KeyError, match="there are ttir"):
+        kernel.asm["ptx"]
+
+
+def test_launch_hooks_see_the_metadata():
+    seen = []
+    hooks = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
+    x = dev(torch.zeros(4))
+
+    def note(metadata):
+        seen.append((metadata.get()["name"], metadata.get()["elements"], x.sum().item()))
+
+    for hook in hooks:
+        hook.add(note)
+    try:
+        count[(1,)](x, 4, BLOCK=4)
+    finally:
+        for hook in hooks:
+            hook.remove(note)
+    assert seen == [("count", 4, 0), ("count", 4, 6)]
+
+
+def test_constants_of_equal_value_and_other_type_are_other_kernels():
+    @triton.jit
+    def kernel(p, C: tl.constexpr):
+        tl.store(p, tl.load(p) * C / 3)
+
+    for constant, wanted in ((2, 2.0), (2.5, 2.5), (True, 1.0)):
+        x = dev(torch.tensor([3.0]))
+        kernel[(1,)](x, constant)
+        same(x, torch.tensor([wanted]))
+
+
+def test_an_unknown_option_is_refused():
+    with pytest.raises(KeyError, match="multi_buffer"):
+        count[(1,)](dev(torch.zeros(4)), 4, BLOCK=4, multi_buffer=True)
+
+
+def test_a_cpu_tensor_is_the_error_that_ascend_code_expects():
+    with pytest.raises(ValueError, match=r"`p` cannot be accessed from Triton \(cpu tensor\?\)") as raised:
+        count[(1,)](torch.zeros(4), 4, BLOCK=4)  # on the cpu
+    assert isinstance(raised.value, KernelError)
+    assert f"{line_of(__file__, 'on the cpu')}: launch of kernel `count`" in str(raised.value)
+
+
+def test_a_fractional_grid_is_refused_at_its_line():
+    with pytest.raises(KernelError, match=line_of(__file__, "a float") + r".*`count`.*whole numbers"):
+        count[(4 / 2,)](dev(torch.zeros(4)), 4, BLOCK=2)  # a float
+
+
+@triton.jit
+def normalise(x):
+    return tl.softmax(x)  # inside the library
+
+
+def test_an_error_inside_tritons_library_is_blamed_on_the_users_innermost_line():
+    @triton.jit
+    def kernel(p):
+        tl.store(p + tl.arange(0, 4), normalise(tl.arange(0, 4)))
+
+    with pytest.raises(triton.CompilationError) as raised:
+        kernel.warmup(torch.float32, grid=(1,))
+    first = str(raised.value).splitlines()[0]
+    assert f"{line_of(__file__, 'inside the library')}: kernel `kernel`, in `normalise`: Expected dtype" in first
+    assert isinstance(raised.value, CompileError)
+    assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
+
+
+def test_asserts_are_checked_only_with_debug():
+    @triton.jit
+    def kernel(p):
+        tl.device_assert(tl.load(p), "must be set")
+        tl.store(p + 1, 7)
+
+    x = dev(torch.zeros(2, dtype=torch.int32))
+    with pytest.raises(KernelError, match="must be set"):
+        kernel[(1,)](x, debug=True)
+    kernel[(1,)](x)
+    same(x, torch.tensor([0, 7], dtype=torch.int32))
