@@ -20,10 +20,14 @@ uint64_t to_address(nb::handle value) {
   static const nb::handle kDataPtr = interned("data_ptr");
   static const nb::handle kIsCpu = interned("is_cpu");
   static const nb::handle kIsCuda = interned("is_cuda");
+  static const nb::handle kIsNpu = interned("is_npu");
   if (value.is_none()) return 0;
   if (PyLong_Check(value.ptr())) return to_integer(value);
   if (has_true(value, kIsCpu)) throw KernelError("is a CPU tensor; move it to the device with .npu()");
-  if (has_true(value, kIsCuda)) throw KernelError("is a CUDA tensor; move it to the device with .npu()");
+  // Under transfer_to_npu, a tensor claims to be both.
+  if (has_true(value, kIsCuda) && !has_true(value, kIsNpu)) {
+    throw KernelError("is a CUDA tensor; move it to the device with .npu()");
+  }
   const nb::object address = nb::steal(PyObject_CallMethodNoArgs(value.ptr(), kDataPtr.ptr()));
   if (!address.is_valid()) throw nb::python_error();
   return to_integer(address);

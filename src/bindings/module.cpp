@@ -34,7 +34,8 @@ KernelInfo from_plain(const PlainInfo& plain) {
   const auto& [name, file, line, parameters, sites, scratch_bytes, waits] = plain;
   KernelInfo info{name, {file, line}, {}, {}, scratch_bytes, waits};
   for (const int type : parameters) info.parameters.push_back(static_cast<Elem>(type));
-  for (const auto& [site_file, site_line, text, nest] : sites) info.sites.push_back({{site_file, site_line}, text, nest});
+  for (const auto& [site_file, site_line, text, nest] : sites)
+    info.sites.push_back({{site_file, site_line}, text, nest});
   return info;
 }
 
@@ -48,7 +49,8 @@ class BoundKernel {
         parameters_(std::move(parameters)),
         options_{threads, signal_raised},
         code_(std::move(code)) {
-    if (parameters_.size() != kernel_.info().parameters.size()) throw nb::value_error("one name per parameter is needed");
+    if (parameters_.size() != kernel_.info().parameters.size())
+      throw nb::value_error("one name per parameter is needed");
   }
 
   void launch(int64_t x, int64_t y, int64_t z, const nb::tuple& arguments) {
@@ -68,7 +70,8 @@ class BoundKernel {
     }
     try {
       const nb::gil_scoped_release unlocked;
-      kernel_.launch({static_cast<int32_t>(x), static_cast<int32_t>(y), static_cast<int32_t>(z)}, slots.data(), options_);
+      kernel_.launch({static_cast<int32_t>(x), static_cast<int32_t>(y), static_cast<int32_t>(z)}, slots.data(),
+                     options_);
     } catch (const Interrupted&) {
       throw nb::python_error();
     }
@@ -115,7 +118,8 @@ void define(nb::module_& module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("ENTRY_SYMBOL") = host::kEntrySymbol;
-  module.def("target", [] { return std::tuple(name(host_target().isa), host_target().bf16_dot, host_target().int8_dot); });
+  module.def("target",
+             [] { return std::tuple(name(host_target().isa), host_target().bf16_dot, host_target().int8_dot); });
   module.def("compile", [](std::string_view ttir) {
     const nb::gil_scoped_release unlocked;
     const host::Compiled compiled = host::compile(ttir, host_target());

@@ -181,7 +181,8 @@ Box AffineAnalysis::intersection(Box left, const Box& right) {
     left.begin[axis] = builder_.binary(MaxS, left.begin[axis], right.begin[axis]);
     left.end[axis] = builder_.binary(MinS, left.end[axis], right.end[axis]);
   }
-  if (right.rest != nullptr) left.rest = left.rest != nullptr ? builder_.binary(And, left.rest, right.rest) : right.rest;
+  if (right.rest != nullptr)
+    left.rest = left.rest != nullptr ? builder_.binary(And, left.rest, right.rest) : right.rest;
   return left;
 }
 

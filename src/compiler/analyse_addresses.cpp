@@ -20,7 +20,8 @@ bool analyse(Builder& builder, Op& op) {
   access.mask = box.rest;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     Value* end = box.end[axis];
-    Value* begin = constant_bits(box.begin[axis]) == 0 ? box.begin[axis] : builder.binary(Opcode::MinS, box.begin[axis], end);
+    Value* begin =
+        constant_bits(box.begin[axis]) == 0 ? box.begin[axis] : builder.binary(Opcode::MinS, box.begin[axis], end);
     access.axes.push_back({address.strides[axis], begin, end});
   }
   access.write_to(op);

@@ -241,7 +241,8 @@ class Inliner {
     Value* counter = arguments[0];
     // As in Python, a step that turns out negative counts down.
     Value* down = body.compare(Predicate::Lt, step, body.index(0));
-    Value* more = body.select(down, body.compare(Predicate::Gt, counter, end), body.compare(Predicate::Lt, counter, end));
+    Value* more =
+        body.select(down, body.compare(Predicate::Gt, counter, end), body.compare(Predicate::Lt, counter, end));
     body.add(Opcode::While, {more});
     arguments[0] = body.convert(counter, counter_type);
     Values next = run_region(body, op.regions.at(0), arguments);

@@ -34,28 +34,22 @@ using Rule = Values (*)(const Source&);
 
 // Ops that are one of ours under another name.
 const std::map<std::string_view, Opcode> kRenamed{
-    {"arith.addi", Add},          {"arith.subi", Sub},          {"arith.muli", Mul},
-    {"arith.divsi", DivS},        {"arith.divui", DivU},        {"arith.remsi", RemS},
-    {"arith.remui", RemU},        {"arith.andi", And},          {"arith.ori", Or},
-    {"arith.xori", Xor},          {"arith.shli", Shl},          {"arith.shrsi", ShrS},
-    {"arith.shrui", ShrU},        {"arith.minsi", MinS},        {"arith.maxsi", MaxS},
-    {"arith.minui", MinU},        {"arith.maxui", MaxU},        {"arith.addf", FAdd},
-    {"arith.subf", FSub},         {"arith.mulf", FMul},         {"arith.divf", FDiv},
-    {"arith.remf", FRem},         {"arith.negf", FNeg},         {"arith.minimumf", Minimum},
-    {"arith.maximumf", Maximum},  {"arith.minnumf", MinNum},    {"arith.maxnumf", MaxNum},
-    {"arith.extsi", ExtendS},     {"arith.extui", ExtendU},     {"arith.trunci", Truncate},
-    {"arith.sitofp", SToF},       {"arith.uitofp", UToF},       {"arith.fptosi", FToS},
-    {"arith.fptoui", FToU},       {"arith.bitcast", Bitcast},   {"math.absi", Abs},
-    {"math.absf", FAbs},          {"math.fma", Fma},            {"math.sqrt", Sqrt},
-    {"math.rsqrt", Rsqrt},        {"math.floor", Floor},        {"math.ceil", Ceil},
-    {"math.exp", Exp},            {"math.exp2", Exp2},          {"math.log", Log},
-    {"math.log2", Log2},          {"math.sin", Sin},            {"math.cos", Cos},
-    {"math.erf", Erf},            {"tt.precise_sqrt", Sqrt},    {"tt.precise_divf", FDiv},
-    {"tt.approx_divf", FDiv},     {"tt.mulhiui", MulHighU},     {"tt.bitcast", Bitcast},
-    {"tt.int_to_ptr", Bitcast},   {"tt.ptr_to_int", Bitcast},   {"tt.addptr", AddPtr},
-    {"tt.splat", Broadcast},      {"tt.broadcast", Broadcast},  {"tt.reshape", Reshape},
-    {"tt.expand_dims", Reshape},  {"tt.unsplat", Reshape},      {"tt.join", Join},
-    {"tt.dot", Dot},
+    {"arith.addi", Add},         {"arith.subi", Sub},        {"arith.muli", Mul},         {"arith.divsi", DivS},
+    {"arith.divui", DivU},       {"arith.remsi", RemS},      {"arith.remui", RemU},       {"arith.andi", And},
+    {"arith.ori", Or},           {"arith.xori", Xor},        {"arith.shli", Shl},         {"arith.shrsi", ShrS},
+    {"arith.shrui", ShrU},       {"arith.minsi", MinS},      {"arith.maxsi", MaxS},       {"arith.minui", MinU},
+    {"arith.maxui", MaxU},       {"arith.addf", FAdd},       {"arith.subf", FSub},        {"arith.mulf", FMul},
+    {"arith.divf", FDiv},        {"arith.remf", FRem},       {"arith.negf", FNeg},        {"arith.minimumf", Minimum},
+    {"arith.maximumf", Maximum}, {"arith.minnumf", MinNum},  {"arith.maxnumf", MaxNum},   {"arith.extsi", ExtendS},
+    {"arith.extui", ExtendU},    {"arith.trunci", Truncate}, {"arith.sitofp", SToF},      {"arith.uitofp", UToF},
+    {"arith.fptosi", FToS},      {"arith.fptoui", FToU},     {"arith.bitcast", Bitcast},  {"math.absi", Abs},
+    {"math.absf", FAbs},         {"math.fma", Fma},          {"math.sqrt", Sqrt},         {"math.rsqrt", Rsqrt},
+    {"math.floor", Floor},       {"math.ceil", Ceil},        {"math.exp", Exp},           {"math.exp2", Exp2},
+    {"math.log", Log},           {"math.log2", Log2},        {"math.sin", Sin},           {"math.cos", Cos},
+    {"math.erf", Erf},           {"tt.precise_sqrt", Sqrt},  {"tt.precise_divf", FDiv},   {"tt.approx_divf", FDiv},
+    {"tt.mulhiui", MulHighU},    {"tt.bitcast", Bitcast},    {"tt.int_to_ptr", Bitcast},  {"tt.ptr_to_int", Bitcast},
+    {"tt.addptr", AddPtr},       {"tt.splat", Broadcast},    {"tt.broadcast", Broadcast}, {"tt.reshape", Reshape},
+    {"tt.expand_dims", Reshape}, {"tt.unsplat", Reshape},    {"tt.join", Join},           {"tt.dot", Dot},
 };
 
 Elem parse_elem(std::string_view text) {
@@ -239,7 +233,8 @@ const std::map<std::string_view, Rule> kRules{
     {"tt.cat", concatenate},
     {"tt.gather", [](const Source& s) { return s.make(Gather, {s.op.integer("axis")}); }},
     {"tt.histogram", histogram},
-    {"tt.load", [](const Source& s) { return load(s, s.op.integer("isVolatile") != 0 ? Order::Volatile : Order::Plain); }},
+    {"tt.load",
+     [](const Source& s) { return load(s, s.op.integer("isVolatile") != 0 ? Order::Volatile : Order::Plain); }},
     {"tt.store", [](const Source& s) { return store(s, Order::Plain); }},
     {"tt.atomic_load", [](const Source& s) { return fenced(s, load); }},
     {"tt.atomic_store", [](const Source& s) { return fenced(s, store); }},
@@ -264,6 +259,10 @@ const std::map<std::string_view, Rule> kRules{
 
 Values fence(const Source& s) { return s.builder.add(Fence, {})->results; }
 
+Values barrier(const Source& s) {
+  return s.op.integer("jumar.across_programs") != 0 ? s.builder.add(Barrier, {})->results : fence(s);
+}
+
 const std::map<std::string_view, Rule> kExtensions{
     {"extract_slice", [](const Source& s) { return s.make(Slice, s.op.integers("jumar.strides")); }},
     {"insert_slice", [](const Source& s) { return s.make(Insert, s.op.integers("jumar.strides")); }},
@@ -276,7 +275,7 @@ const std::map<std::string_view, Rule> kExtensions{
      }},
     {"sub_vec_id", [](const Source& s) { return s.make(SubVecId); }},
     {"hint", nothing},
-    {"sync_block_all", fence},
+    {"sync_block_all", barrier},
     {"sync_block_set", fence},
     {"sync_block_wait", fence},
 };

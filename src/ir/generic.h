@@ -30,8 +30,8 @@ struct Op {
   [[nodiscard]] std::optional<std::string_view> find(std::string_view attribute) const;
   // These throw CompileError if the attribute is missing or of another kind.
   [[nodiscard]] std::string_view text(std::string_view attribute) const;
-  [[nodiscard]] std::string string(std::string_view attribute) const;  // a quoted string or a symbol
-  [[nodiscard]] int64_t integer(std::string_view attribute) const;     // a number or a boolean
+  [[nodiscard]] std::string string(std::string_view attribute) const;             // a quoted string or a symbol
+  [[nodiscard]] int64_t integer(std::string_view attribute) const;                // a number or a boolean
   [[nodiscard]] std::vector<int64_t> integers(std::string_view attribute) const;  // array<...>, or "1,2"
 };
 

@@ -23,7 +23,7 @@ void handle(int signal, siginfo_t* details, void* /*context*/) {
 }
 
 bool is_ours(int signal) {
-  struct sigaction current {};
+  struct sigaction current{};
   sigaction(signal, nullptr, &current);
   return current.sa_sigaction == handle;
 }
@@ -34,7 +34,7 @@ void install_fault_handler() {
   if (is_ours(kSignals[0])) return;
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = handle;
   action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
   for (size_t k = 0; k < kSignals.size(); ++k) {

@@ -15,9 +15,6 @@ namespace {
 // In nanoseconds.
 constexpr int64_t kWorthSharing = 8'000;
 constexpr int64_t kInterruptPeriod = 20'000'000;
-constexpr int64_t kStall = 1'000'000;
-
-constexpr size_t kMaxExtraThreads = 1024;
 
 }  // namespace
 
@@ -50,7 +47,8 @@ void Job::work(int64_t deadline) noexcept {
     Worker(*this).run(deadline);
   } catch (const std::bad_alloc&) {
     const KernelInfo& info = kernel_.info();
-    const std::string cause = fmt::format("no memory for its tiles, which take {} bytes on each thread", info.scratch_bytes);
+    const std::string cause =
+        fmt::format("no memory for its tiles, which take {} bytes on each thread", info.scratch_bytes);
     fail(std::make_exception_ptr(KernelError(describe(info.where, info.name, cause))));
   } catch (...) {
     fail(std::current_exception());
@@ -80,20 +78,36 @@ void Job::await_others() {
 }
 
 // On the chip dozens of programs run at once, so one may wait for another that has not started here.
-void Job::add_thread_if_stalled(int64_t now) {
+void Job::add_thread_if_stalled(int64_t now, int64_t patience) {
   if (next_ >= programs_) return;
   const std::lock_guard lock(mutex_);
   if (stalled_at_ != finished_) {
     stalled_at_ = finished_;
     stalled_since_ = now;
   }
-  if (now - stalled_since_ < kStall || stopped_ || extra_threads_.size() >= kMaxExtraThreads) return;
+  if (now - stalled_since_ < patience || stopped_ || std::ssize(extra_threads_) >= kMaxWaitingPrograms) return;
   stalled_since_ = now;
   try {
     extra_threads_.emplace_back([this] { work(); });
   } catch (const std::system_error&) {
     stalled_since_ += kInterruptPeriod;  // the system has no thread to give for now
   }
+}
+
+int64_t Job::arrive() {
+  const std::lock_guard lock(mutex_);
+  ++arrived_;
+  return round_;
+}
+
+// A program that has ended holds nobody up.
+bool Job::has_passed(int64_t round) {
+  const std::lock_guard lock(mutex_);
+  if (round_ == round && arrived_ + finished_ >= programs_) {
+    ++round_;
+    arrived_ = 0;
+  }
+  return round_ != round;
 }
 
 void Job::run(int threads, bool likely_short) {

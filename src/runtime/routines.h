@@ -29,9 +29,10 @@ void jumar_print_text(jumar::Frame* frame, int32_t site);
 void jumar_print_tile(jumar::Frame* frame, int32_t site, const char* data, const int64_t* shape, int64_t rank,
                       int64_t elem, int64_t is_signed, int64_t hex);
 
-// These three do not return if the launch is to stop.
+// These four do not return if the launch is to stop.
 void jumar_poll(jumar::Frame* frame);
 void jumar_wait(jumar::Frame* frame);
+void jumar_barrier(jumar::Frame* frame, int32_t site);
 [[noreturn]] void jumar_fail_assertion(jumar::Frame* frame, int32_t site);
 
 int64_t jumar_clock();

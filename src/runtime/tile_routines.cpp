@@ -55,10 +55,10 @@ void count_values(int32_t* bins, uint64_t bin_count, const T* values, int64_t co
 
 using jumar::Elem;
 
-#define JUMAR_DISPATCH(name)                                                                                   \
+#define JUMAR_DISPATCH(name)                                                                                     \
   void jumar_##name(void* result, const void* addend, const void* a, const void* b, int64_t batch, int64_t rows, \
-                    int64_t columns, int64_t depth, void* work) {                                              \
-    jumar::table().name(result, addend, a, b, batch, rows, columns, depth, work);                              \
+                    int64_t columns, int64_t depth, void* work) {                                                \
+    jumar::table().name(result, addend, a, b, batch, rows, columns, depth, work);                                \
   }
 JUMAR_DISPATCH(dot_f32)
 JUMAR_DISPATCH(dot_f64)

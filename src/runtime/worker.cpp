@@ -14,6 +14,9 @@ namespace {
 
 constexpr int32_t kIterationsPerPoll = 128;
 constexpr int64_t kWaitsPerYield = 32;
+// How long programs wait without progress before another thread starts, in nanoseconds.
+constexpr int64_t kLoopPatience = 1'000'000;
+constexpr int64_t kBarrierPatience = 50'000;
 
 }  // namespace
 
@@ -31,6 +34,9 @@ void Worker::run(int64_t deadline) {
       break;
     case kAssertion:
       report(&kernel().sites[site], "assertion failed: " + kernel().sites[site].text);
+    case kCrowded:
+      report(&kernel().sites[site],
+             fmt::format("a barrier across {} programs; the limit is {}", job_.programs_, kMaxWaitingPrograms));
     case kFault: {
       const Site* at = faulting_site();
       report(at, fmt::format("{} touched unmapped memory{}. An index is out of bounds, or a mask is missing; `jumar "
@@ -68,9 +74,20 @@ void Worker::poll() {
 
 void Worker::wait() {
   if (++waits_ % kWaitsPerYield != 0) return;
-  job_.add_thread_if_stalled(jumar_clock());
+  job_.add_thread_if_stalled(jumar_clock(), kLoopPatience);
   std::this_thread::yield();
   poll();
+}
+
+void Worker::barrier(int32_t barrier_site) {
+  if (job_.programs_ > kMaxWaitingPrograms) {
+    site = barrier_site;
+    siglongjmp(exit_, kCrowded);
+  }
+  for (const int64_t round = job_.arrive(); !job_.has_passed(round); poll()) {
+    job_.add_thread_if_stalled(jumar_clock(), kBarrierPatience);
+    std::this_thread::yield();
+  }
 }
 
 void Worker::fail_assertion(int32_t failed_site) {
@@ -108,6 +125,7 @@ void Worker::report(const Site* at, const std::string& cause) const {
 
 void jumar_poll(jumar::Frame* frame) { jumar::Worker::of(frame).poll(); }
 void jumar_wait(jumar::Frame* frame) { jumar::Worker::of(frame).wait(); }
+void jumar_barrier(jumar::Frame* frame, int32_t site) { jumar::Worker::of(frame).barrier(site); }
 void jumar_fail_assertion(jumar::Frame* frame, int32_t site) { jumar::Worker::of(frame).fail_assertion(site); }
 
 int64_t jumar_clock() {

@@ -10,9 +10,13 @@
 
 namespace jumar {
 
+// Programs that wait for each other each need a thread.
+inline constexpr int64_t kMaxWaitingPrograms = 1024;
+
 class Job {
  public:
-  Job(const Kernel& kernel, const Grid& grid, int64_t programs, const uint64_t* arguments, const LaunchOptions& options);
+  Job(const Kernel& kernel, const Grid& grid, int64_t programs, const uint64_t* arguments,
+      const LaunchOptions& options);
 
   // On `threads` threads, or on one for as long as the work proves too short to be worth sharing.
   void run(int threads, bool likely_short);
@@ -29,7 +33,10 @@ class Job {
   void await_others();
   void fail(std::exception_ptr error);
   void check_interrupt(int64_t now);
-  void add_thread_if_stalled(int64_t now);
+  void add_thread_if_stalled(int64_t now, int64_t patience);
+  // Returns the round of the barrier that the caller has joined.
+  int64_t arrive();
+  bool has_passed(int64_t round);
 
   const Kernel& kernel_;
   Grid grid_;
@@ -49,6 +56,8 @@ class Job {
   std::vector<std::thread> extra_threads_;
   int64_t stalled_at_ = -1;
   int64_t stalled_since_ = 0;
+  int64_t round_ = 0;
+  int64_t arrived_ = 0;
 };
 
 class Worker : private Frame {
@@ -64,12 +73,13 @@ class Worker : private Frame {
   // Called by the running program. They leave it if the launch is to stop.
   void poll();
   void wait();
+  void barrier(int32_t barrier_site);
   [[noreturn]] void fail_assertion(int32_t failed_site);
   // Called by the signal handler. `address` is null for one that the CPU did not report.
   [[noreturn]] void fault(const void* address);
 
  private:
-  enum Exit : uint8_t { kRunning, kStopped, kAssertion, kFault };
+  enum Exit : uint8_t { kRunning, kStopped, kAssertion, kCrowded, kFault };
 
   void run_programs(char* scratch, int64_t deadline);
   [[nodiscard]] const Site* faulting_site() const;

@@ -42,7 +42,7 @@ struct KernelInfo {
   std::vector<Elem> parameters;
   std::vector<Site> sites;
   int64_t scratch_bytes = 0;
-  bool waits = false;  // it has a loop that may be waiting for another program
+  bool waits = false;  // a program may wait for another
 };
 
 }  // namespace jumar

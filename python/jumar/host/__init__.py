@@ -10,7 +10,13 @@ from .. import _core, config
 from .._core import Kernel
 from . import llvm
 
-__all__ = ["Kernel", "compile", "fingerprint", "load"]
+__all__ = ["Kernel", "compile", "fingerprint", "instruction_sets", "load"]
+
+
+def instruction_sets() -> list[str]:
+    """The values that JUMAR_ISA can take, up to the one in use, which is last."""
+    names = ["portable", "avx2", "avx512"]
+    return names[: names.index(_core.target()[0]) + 1]
 
 
 @functools.cache

@@ -19,7 +19,9 @@ bool has_half_instructions([[maybe_unused]] const LlvmBuilder& builder) {
 #endif
 }
 
-Val as_bits(const Val& real) { return real.builder->bitcast(real, real.type.with(integer_kind(bits_of(real.type.kind)))); }
+Val as_bits(const Val& real) {
+  return real.builder->bitcast(real, real.type.with(integer_kind(bits_of(real.type.kind))));
+}
 Val as_float(const Val& bits) { return bits.builder->bitcast(bits, bits.type.with(Kind::F32)); }
 
 Val widen(const Val& value, Elem from) {

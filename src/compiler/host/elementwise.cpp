@@ -15,11 +15,11 @@ using ir::Opcode;
 using enum ir::Opcode;
 using Table = std::map<Opcode, std::string_view>;
 
-const Table kInstructions{{Add, "add"},   {Sub, "sub"},   {Mul, "mul"},   {And, "and"},   {Or, "or"},
-                          {Xor, "xor"},   {FAdd, "fadd"}, {FSub, "fsub"}, {FMul, "fmul"}, {FDiv, "fdiv"}};
-const Table kIntrinsics{{MinS, "smin"},       {MaxS, "smax"},       {MinU, "umin"},     {MaxU, "umax"},
-                        {Minimum, "minimum"}, {Maximum, "maximum"}, {FAbs, "fabs"},     {Fma, "fma"},
-                        {Sqrt, "sqrt"},       {Floor, "floor"},     {Ceil, "ceil"},     {SubSaturated, "ssub.sat"}};
+const Table kInstructions{{Add, "add"}, {Sub, "sub"},   {Mul, "mul"},   {And, "and"},   {Or, "or"},
+                          {Xor, "xor"}, {FAdd, "fadd"}, {FSub, "fsub"}, {FMul, "fmul"}, {FDiv, "fdiv"}};
+const Table kIntrinsics{{MinS, "smin"},       {MaxS, "smax"},       {MinU, "umin"}, {MaxU, "umax"},
+                        {Minimum, "minimum"}, {Maximum, "maximum"}, {FAbs, "fabs"}, {Fma, "fma"},
+                        {Sqrt, "sqrt"},       {Floor, "floor"},     {Ceil, "ceil"}, {SubSaturated, "ssub.sat"}};
 const Table kCasts{{ExtendS, "sext"}, {ExtendU, "zext"}, {Truncate, "trunc"}, {SToF, "sitofp"}, {UToF, "uitofp"}};
 const Table kLibrary{{Exp, "exp"}, {Exp2, "exp2"}, {Log, "log"}, {Log2, "log2"},
                      {Sin, "sin"}, {Cos, "cos"},   {Erf, "erf"}, {FRem, "fmod"}};

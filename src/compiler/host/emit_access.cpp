@@ -39,7 +39,8 @@ Val coincide(const Window& load, const Window& store, int64_t size) {
   Val span = b.index(size);
   for (size_t axis = load.box.size(); axis-- > 0;) {
     const Val& stride = store.strides[axis];
-    const Val steps = at_least(load.box[axis].end, store.box[axis].end) - at_most(load.box[axis].begin, store.box[axis].begin) - 1;
+    const Val steps =
+        at_least(load.box[axis].end, store.box[axis].end) - at_most(load.box[axis].begin, store.box[axis].begin) - 1;
     const Val length = at_least(stride, b.index(0) - stride);
     same = same & equal(load.strides[axis], stride) & ((length >= span) | (steps <= 0));
     span = span + length * steps;
@@ -53,7 +54,8 @@ Val update_narrow_float(Rmw rmw, Elem elem, const Val& pointer, const Val& opera
   const Vals last = b.loop({b.load(operand.type, pointer), b.flag(true)}, [&](const Vals& carried) {
     b.leave_unless(carried[1]);
     const Val left = convert_float(carried[0], elem, Elem::F32);
-    const Val next = rmw == Rmw::FAdd ? left + right : b.intrinsic(rmw == Rmw::Max ? "maxnum" : "minnum", {left, right});
+    const Val next =
+        rmw == Rmw::FAdd ? left + right : b.intrinsic(rmw == Rmw::Max ? "maxnum" : "minnum", {left, right});
     const Val seen = b.compare_and_swap(pointer, carried[0], convert_float(next, Elem::F32, elem));
     return Vals{seen, b.compare("ne", seen, carried[0])};
   });
@@ -147,7 +149,8 @@ Val Emitter::is_safe_to_fuse(const Access& load, const Access& store) {
   const Range written = bytes_of(to, size);
   const Val apart = (read.end <= written.begin) | (written.end <= read.begin);
   if (byte_size(load.data->type.elem) != size) return apart;
-  return apart | coincide(without_unit_axes(from, load.data->type.shape), without_unit_axes(to, store.data->type.shape), size);
+  return apart |
+         coincide(without_unit_axes(from, load.data->type.shape), without_unit_axes(to, store.data->type.shape), size);
 }
 
 // If a fused load overlaps the store, the nest writes to scratch instead, and a second one copies that out.

@@ -51,7 +51,8 @@ void Emitter::emit_sort(const Op& op) {
   const int64_t inner = dense_strides(type.shape)[op.attributes[0]];
   b_.call("jumar_sort", {},
           {storage(op.result()), storage(op.operands[0]), b_.index(type.count() / (length * inner)), b_.index(length),
-           b_.index(inner), b_.index(static_cast<int64_t>(type.elem)), b_.index(op.attributes[2]), b_.index(op.attributes[1])});
+           b_.index(inner), b_.index(static_cast<int64_t>(type.elem)), b_.index(op.attributes[2]),
+           b_.index(op.attributes[1])});
 }
 
 void Emitter::emit_histogram(const Op& op) {
@@ -70,7 +71,8 @@ void Emitter::emit_print(const Op& op) {
     const Val data = type.is_tile() ? storage(value) : b_.local(8);
     if (!type.is_tile()) b_.store(to_memory(scalar(value)), data);
     const Val shape = b_.local(8 * (type.rank() + int64_t{1}));
-    for (int64_t axis = 0; axis < type.rank(); ++axis) b_.store(b_.index(type.shape[axis]), b_.offset(shape, b_.index(8 * axis)));
+    for (int64_t axis = 0; axis < type.rank(); ++axis)
+      b_.store(b_.index(type.shape[axis]), b_.offset(shape, b_.index(8 * axis)));
     b_.call("jumar_print_tile", {},
             {frame_, site, data, shape, b_.index(type.rank()), b_.index(static_cast<int64_t>(type.elem)),
              b_.index(op.attributes[1 + which]), b_.index(op.attributes[0])});

@@ -26,8 +26,8 @@ Val neutral_element(LlvmBuilder& b, const Block& combiner, int lanes) {
   };
   const Ty type{register_kind(combiner.arguments[0]->type.elem), lanes};
   const auto largest = static_cast<int64_t>((uint64_t{1} << (bits_of(type.kind) - 1)) - 1);
-  const std::map<Opcode, int64_t> integers{{Opcode::Add, 0},  {Opcode::Or, 0},         {Opcode::Xor, 0},
-                                           {Opcode::MaxU, 0}, {Opcode::Mul, 1},        {Opcode::And, -1},
+  const std::map<Opcode, int64_t> integers{{Opcode::Add, 0},   {Opcode::Or, 0},         {Opcode::Xor, 0},
+                                           {Opcode::MaxU, 0},  {Opcode::Mul, 1},        {Opcode::And, -1},
                                            {Opcode::MinU, -1}, {Opcode::MinS, largest}, {Opcode::MaxS, ~largest}};
   const Opcode code = combiner.ops[0]->code;
   if (kReals.contains(code)) return b.real(type, kReals.at(code));
@@ -102,19 +102,20 @@ void Emitter::scan_rows(const Op& op) {
   const auto axis = static_cast<int>(op.attributes[0]);
   const int lanes = is_straight_line(*op.blocks[0]) ? lanes_for(op, shape, 1) : 1;
   for_each_row(b_, whole_box(b_, shape), axis, [&](const Index& row) {
-    for_each_vector(b_, row, axis, lanes, zeros_like(b_, op.operands, lanes), [&](const Index& index, const Vals& carried) {
-      Vals values = mapped(evaluate(op.operands, index), [&](const Val& value) { return b_.splat(value, lanes); });
-      for (int distance = 1; distance < lanes; distance *= 2) {
-        const Vals behind = mapped(values, [&](const Val& value) {
-          return b_.shuffle(value, value, lanes, [&](int k) { return (k - distance + lanes) % lanes; });
+    for_each_vector(
+        b_, row, axis, lanes, zeros_like(b_, op.operands, lanes), [&](const Index& index, const Vals& carried) {
+          Vals values = mapped(evaluate(op.operands, index), [&](const Val& value) { return b_.splat(value, lanes); });
+          for (int distance = 1; distance < lanes; distance *= 2) {
+            const Vals behind = mapped(values, [&](const Val& value) {
+              return b_.shuffle(value, value, lanes, [&](int k) { return (k - distance + lanes) % lanes; });
+            });
+            const Val reached = b_.sequence({Kind::I1, lanes}, [&](int k) { return k >= distance ? 1 : 0; });
+            values = blended(reached, combine(op, behind, values, lanes), values);
+          }
+          values = combine_unless(equal(index.axes[axis].at, 0), op, [&] { return carried; }, values, lanes);
+          for (size_t k = 0; k < values.size(); ++k) write(op.results[k], index, values[k]);
+          return mapped(values, [&](const Val& value) { return lanes_of(value, lanes - 1, lanes, 0); });
         });
-        const Val reached = b_.sequence({Kind::I1, lanes}, [&](int k) { return k >= distance ? 1 : 0; });
-        values = blended(reached, combine(op, behind, values, lanes), values);
-      }
-      values = combine_unless(equal(index.axes[axis].at, 0), op, [&] { return carried; }, values, lanes);
-      for (size_t k = 0; k < values.size(); ++k) write(op.results[k], index, values[k]);
-      return mapped(values, [&](const Val& value) { return lanes_of(value, lanes - 1, lanes, 0); });
-    });
   });
 }
 

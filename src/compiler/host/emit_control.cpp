@@ -95,14 +95,14 @@ Val Emitter::emit_source(const Op& op) {
 void Emitter::emit(const Op& op) {
   using Method = void (Emitter::*)(const Op&);
   static const std::unordered_map<Opcode, Method> kMethods{
-      {Opcode::Element, &Emitter::emit_element},  {Opcode::Insert, &Emitter::emit_insert},
-      {Opcode::Join, &Emitter::emit_join},        {Opcode::Copy, &Emitter::fill},
-      {Opcode::Dot, &Emitter::emit_dot},          {Opcode::Reduce, &Emitter::emit_combining},
-      {Opcode::Scan, &Emitter::emit_combining},   {Opcode::Map, &Emitter::emit_map},
-      {Opcode::Sort, &Emitter::emit_sort},        {Opcode::Histogram, &Emitter::emit_histogram},
-      {Opcode::Store, &Emitter::emit_store},      {Opcode::Atomic, &Emitter::emit_atomic},
-      {Opcode::Assert, &Emitter::emit_assert},    {Opcode::Print, &Emitter::emit_print},
-      {Opcode::If, &Emitter::emit_if},            {Opcode::Loop, &Emitter::emit_loop},
+      {Opcode::Element, &Emitter::emit_element}, {Opcode::Insert, &Emitter::emit_insert},
+      {Opcode::Join, &Emitter::emit_join},       {Opcode::Copy, &Emitter::fill},
+      {Opcode::Dot, &Emitter::emit_dot},         {Opcode::Reduce, &Emitter::emit_combining},
+      {Opcode::Scan, &Emitter::emit_combining},  {Opcode::Map, &Emitter::emit_map},
+      {Opcode::Sort, &Emitter::emit_sort},       {Opcode::Histogram, &Emitter::emit_histogram},
+      {Opcode::Store, &Emitter::emit_store},     {Opcode::Atomic, &Emitter::emit_atomic},
+      {Opcode::Assert, &Emitter::emit_assert},   {Opcode::Print, &Emitter::emit_print},
+      {Opcode::If, &Emitter::emit_if},           {Opcode::Loop, &Emitter::emit_loop},
   };
   if (const auto method = kMethods.find(op.code); method != kMethods.end()) {
     (this->*method->second)(op);
@@ -110,6 +110,9 @@ void Emitter::emit(const Op& op) {
     b_.leave_unless(scalar(op.operands[0]));
   } else if (op.code == Opcode::Fence) {
     b_.fence();
+  } else if (op.code == Opcode::Barrier) {
+    info_.waits = true;
+    b_.call("jumar_barrier", {}, {frame_, add_site(op, "barrier")});
   } else if (op.code == Opcode::Clock) {
     scalar(op.result()) = b_.call("jumar_clock", {Kind::I64}, {});
   } else if (op.result()->type.is_tile()) {

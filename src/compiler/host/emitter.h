@@ -51,7 +51,8 @@ class Emitter {
   Val compute_view(const ir::Op& op, const Index& index);
   [[nodiscard]] int lanes_for(const ir::Op& op, const ir::Shape& shape, int most_vectors = 2) const;
   void in_nest(const ir::Op& op, const std::function<void()>& body);
-  void for_each(const ir::Shape& shape, const std::vector<Range>& box, int lanes, const std::function<void(const Index&)>& body);
+  void for_each(const ir::Shape& shape, const std::vector<Range>& box, int lanes,
+                const std::function<void(const Index&)>& body);
   void for_each(const ir::Shape& shape, int lanes, const std::function<void(const Index&)>& body);
   void fill(const ir::Op& op);
   void emit_element(const ir::Op& op);
@@ -71,7 +72,8 @@ class Emitter {
 
   // emit_combine.cpp
   Vals combine(const ir::Op& op, const Vals& earlier, const Vals& later, int lanes);
-  Vals combine_unless(const Val& first, const ir::Op& op, const std::function<Vals()>& earlier, const Vals& later, int lanes);
+  Vals combine_unless(const Val& first, const ir::Op& op, const std::function<Vals()>& earlier, const Vals& later,
+                      int lanes);
   void reduce_rows(const ir::Op& op);
   void scan_rows(const ir::Op& op);
   void combine_across_rows(const ir::Op& op);

@@ -35,7 +35,8 @@ Guard guard_of(LlvmBuilder& b, const std::vector<Range>& box, const Index& index
       run = box[axis];
       continue;
     }
-    if (box[axis].begin.known != 0 && box[axis].begin.text != c.loop.begin.text) row_inside = row_inside & (c.at >= box[axis].begin);
+    if (box[axis].begin.known != 0 && box[axis].begin.text != c.loop.begin.text)
+      row_inside = row_inside & (c.at >= box[axis].begin);
     if (box[axis].end.text != c.loop.end.text) row_inside = row_inside & (c.at < box[axis].end);
   }
   if (along == nullptr) return {row_inside, [=] { return row_inside; }};
@@ -48,7 +49,8 @@ Guard guard_of(LlvmBuilder& b, const std::vector<Range>& box, const Index& index
   // All but `at` is the same for a whole row, which leaves one comparison in the inner loop.
   const Val at = along->at;
   const Val end = select(row_inside, run.end, 0);
-  const Val whole = starts_inside ? at <= end - lanes : below_unsigned(at - run.begin, at_least(end - run.begin - (lanes - 1), 0));
+  const Val whole =
+      starts_inside ? at <= end - lanes : below_unsigned(at - run.begin, at_least(end - run.begin - (lanes - 1), 0));
   return {whole, [=, &b] {
             const Val steps = ramp(b, {Kind::I32, lanes});
             const Val below_end = steps < b.resize(end - at, Kind::I32);

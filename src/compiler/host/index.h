@@ -49,7 +49,8 @@ Coordinate flattened(LlvmBuilder& builder, const Index& index, const ir::Shape& 
 Index reshaped(LlvmBuilder& builder, const Index& index, const ir::Shape& from, const ir::Shape& to);
 
 // Loops over every axis but `inner`. In the index that `body` gets, that axis is left for for_each_vector() to set.
-void for_each_row(LlvmBuilder& builder, const std::vector<Range>& box, int inner, const std::function<void(Index)>& body);
+void for_each_row(LlvmBuilder& builder, const std::vector<Range>& box, int inner,
+                  const std::function<void(Index)>& body);
 // Loops along axis `inner` of a row, carrying values. With no such axis (-1), it runs `body` once.
 Vals for_each_vector(LlvmBuilder& builder, Index row, int inner, int lanes, const Vals& initial,
                      const std::function<Vals(const Index&, const Vals&)>& body);

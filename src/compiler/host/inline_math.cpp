@@ -107,7 +107,9 @@ struct Logarithm {
                                  -0.250008196, 0.333333313, -0.5});
   }
 
-  [[nodiscard]] Val natural(const Val& small) const { return mad(exponent, kLn2High, fraction + mad(exponent, kLn2Low, small)); }
+  [[nodiscard]] Val natural(const Val& small) const {
+    return mad(exponent, kLn2High, fraction + mad(exponent, kLn2Low, small));
+  }
 };
 
 Val with_log_limits(const Val& x, const Val& result) {
@@ -137,7 +139,8 @@ Val tanh(const Val& x) {
   const Val size = magnitude(x);
   // (tanh x - x) / x^3 in x^2, |x| <= 0.625
   const Val small =
-      mad(polynomial(square, {-0.00570498593, 0.0206390861, -0.0537397154, 0.133314416, -0.333332807}) * square, size, size);
+      mad(polynomial(square, {-0.00570498593, 0.0206390861, -0.0537397154, 0.133314416, -0.333332807}) * square, size,
+          size);
   const Exponential e(at_most(size + size, 30.0));
   const Val large = like(x, 1.0) - like(x, 2.0) / (scale(e.excess + 1.0, e.rounded) + 1.0);
   return with_sign_of(select(size < 0.625, small, large), x);
@@ -168,7 +171,8 @@ Val shifted_sine(const Val& x, double shift, std::string_view library_name) {
     const Val square = r * r;
     // (sin r - r) / r^3 in r^2, |r| <= pi / 2
     const Val sine =
-        mad(polynomial(square, {-2.3874092e-08, 2.75245566e-06, -0.000198408525, 0.00833333097, -0.166666672}) * square, r, r);
+        mad(polynomial(square, {-2.3874092e-08, 2.75245566e-06, -0.000198408525, 0.00833333097, -0.166666672}) * square,
+            r, r);
     const Val odd = b.resize(b.bitcast(rounded, rounded.type.with(Kind::I64)), Kind::I32) << 31;
     const Val result = as_float(as_bits(sine) ^ odd);
     return {shift == 0 ? select(equal(x, 0.0), x, result) : result};
@@ -206,7 +210,9 @@ Val call_per_lane(std::string_view symbol, Kind result, const Vals& operands) {
   for (const Val& operand : operands) lanes = std::max(lanes, operand.type.lanes);
   if (lanes == 1) return b.call(symbol, {result}, operands);
   // Through memory and in a loop, so that code does not grow with the lanes and no vector is live across a call.
-  const auto lane_of = [&](const Val& array, Kind kind, const Val& lane) { return b.offset(array, lane * (bits_of(kind) / 8)); };
+  const auto lane_of = [&](const Val& array, Kind kind, const Val& lane) {
+    return b.offset(array, lane * (bits_of(kind) / 8));
+  };
   Vals arrays;
   for (const Val& operand : operands) {
     arrays.push_back(b.local(int64_t{8} * lanes));

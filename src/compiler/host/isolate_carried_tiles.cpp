@@ -11,7 +11,8 @@ namespace {
 
 // These results have storage anyway, so they can be put in place without a copy.
 bool can_be_placed(const Value* tile, const Op& yield) {
-  const bool stored = tile->is(Opcode::Dot) || tile->is(Opcode::Insert) || tile->is(Opcode::Loop) || tile->is(Opcode::If);
+  const bool stored =
+      tile->is(Opcode::Dot) || tile->is(Opcode::Insert) || tile->is(Opcode::Loop) || tile->is(Opcode::If);
   return stored && tile->block() == yield.parent && std::ranges::count(yield.operands, tile) == 1;
 }
 

@@ -112,7 +112,8 @@ Val load_scattered(const Lanes& lanes, const Val& other) {
 
 Val load_bytes(const Lanes& lanes, const Val& given) {
   LlvmBuilder& b = *given.builder;
-  if (lanes.count == 1 || (!lanes.spread && lanes.step.known == 0)) return load_one(lanes.pointer, lanes.guard.mask(), given);
+  if (lanes.count == 1 || (!lanes.spread && lanes.step.known == 0))
+    return load_one(lanes.pointer, lanes.guard.mask(), given);
   const Val other = b.splat(given, lanes.count);
   const int64_t size = size_of(other);
   const auto step = lanes.spread ? std::nullopt : lanes.step.known;
@@ -121,7 +122,8 @@ Val load_bytes(const Lanes& lanes, const Val& given) {
   }
   if (step == -size) {
     const Val last = b.offset(lanes.pointer, lanes.step * (lanes.count - 1));
-    return guarded(lanes, [&](const Val& mask) { return Vals{reversed(load_run(last, reversed(mask), reversed(other)))}; })[0];
+    return guarded(lanes,
+                   [&](const Val& mask) { return Vals{reversed(load_run(last, reversed(mask), reversed(other)))}; })[0];
   }
   if (step == 2 * size && has_masked_moves(other)) {
     return guarded(lanes, [&](const Val& mask) {

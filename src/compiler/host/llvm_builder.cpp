@@ -198,7 +198,8 @@ Val LlvmBuilder::select(const Val& condition, Val if_true, Val if_false) {
 Val LlvmBuilder::cast(std::string_view op, const Val& value, Kind kind) {
   if (value.type.kind == kind) return value;
   const Ty type = value.type.with(kind);
-  if (value.known && (op == "trunc" || (op == "sext" && value.type.kind != Kind::I1))) return integer(type, *value.known);
+  if (value.known && (op == "trunc" || (op == "sext" && value.type.kind != Kind::I1)))
+    return integer(type, *value.known);
   return pure(type, fmt::format("{} {} to {}", op, typed(value), spelled(type)), {value});
 }
 
@@ -219,8 +220,9 @@ Val LlvmBuilder::splat(const Val& value, int lanes) {
   const Ty type{value.type.kind, lanes};
   if (!value.text.starts_with('%')) return {this, filled(type, value.text), type, 0, value.known};
   const Val first = insert({this, "poison", type}, value, 0);
-  return pure(type, fmt::format("shufflevector {}, {} poison, <{} x i32> zeroinitializer", typed(first), spelled(type), lanes),
-              {first});
+  return pure(
+      type, fmt::format("shufflevector {}, {} poison, <{} x i32> zeroinitializer", typed(first), spelled(type), lanes),
+      {first});
 }
 
 Val LlvmBuilder::extract(const Val& vector, int lane) {
@@ -337,8 +339,8 @@ std::string phi_lines(const Vals& results, const Vals& first, std::string_view f
                       std::string_view second_label) {
   std::string text;
   for (size_t k = 0; k < results.size(); ++k) {
-    text += fmt::format("  {} = phi {} [{}, %{}], [{}, %{}]\n", results[k].text, spelled(results[k].type), first[k].text,
-                        first_label, second[k].text, second_label);
+    text += fmt::format("  {} = phi {} [{}, %{}], [{}, %{}]\n", results[k].text, spelled(results[k].type),
+                        first[k].text, first_label, second[k].text, second_label);
   }
   return text;
 }
@@ -356,9 +358,10 @@ Vals LlvmBuilder::branch(const Val& condition, Odds odds, const Arm& if_true, co
   const Scope other = close();
   const Vals results = phis(first);
   const char* weights = odds == Odds::Even ? "" : (odds == Odds::Likely ? ", !prof !0" : ", !prof !1");
-  scopes_.back().text += fmt::format("  br i1 {0}, label %{1}, label %{2}{4}\n{1}:\n{5}  br label %{3}\n{2}:\n{6}  br label %{3}\n{3}:\n{7}",
-                                     condition.text, labels[0], labels[1], labels[2], weights, taken.text, other.text,
-                                     phi_lines(results, first, taken.label, second, other.label));
+  scopes_.back().text += fmt::format(
+      "  br i1 {0}, label %{1}, label %{2}{4}\n{1}:\n{5}  br label %{3}\n{2}:\n{6}  br label %{3}\n{3}:\n{7}",
+      condition.text, labels[0], labels[1], labels[2], weights, taken.text, other.text,
+      phi_lines(results, first, taken.label, second, other.label));
   scopes_.back().label = labels[2];
   return results;
 }
@@ -419,9 +422,10 @@ Vals LlvmBuilder::count(const Val& begin, const Val& end, int64_t step, const Va
   const Scope scope = close();
   const Vals results = phis(initial);
   Scope& outer = scopes_.back();
-  outer.text += fmt::format("  br i1 {2}, label %{0}, label %{1}\n{0}:\n{3}{4}  br i1 {5}, label %{0}, label %{1}\n{1}:\n{6}",
-                            labels[0], labels[1], entered.text, phi_lines(carried, first, outer.label, next, scope.label),
-                            scope.text, again.text, phi_lines(results, initial, outer.label, next, scope.label));
+  outer.text +=
+      fmt::format("  br i1 {2}, label %{0}, label %{1}\n{0}:\n{3}{4}  br i1 {5}, label %{0}, label %{1}\n{1}:\n{6}",
+                  labels[0], labels[1], entered.text, phi_lines(carried, first, outer.label, next, scope.label),
+                  scope.text, again.text, phi_lines(results, initial, outer.label, next, scope.label));
   outer.label = labels[1];
   return results;
 }

@@ -159,8 +159,8 @@ inline Val like(const Val& model, std::integral auto value) {
                                : model.builder->integer({model.type.kind}, static_cast<int64_t>(value));
 }
 
-#define JUMAR_OPERATOR(symbol, method, on_integers, on_floats)                                          \
-  inline Val operator symbol(const Val& left, const auto& right) {                                      \
+#define JUMAR_OPERATOR(symbol, method, on_integers, on_floats)                                                \
+  inline Val operator symbol(const Val& left, const auto& right) {                                            \
     return left.builder->method(left.type.is_float() ? (on_floats) : (on_integers), left, like(left, right)); \
   }
 JUMAR_OPERATOR(+, binary, "add", "fadd")

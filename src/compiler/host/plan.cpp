@@ -102,7 +102,8 @@ class Planner {
     const bool makes_tile = !op.results.empty() && op.result()->type.is_tile();
     if (makes_tile && (placement(op.result()).cheap || op.kind() == OpClass::View)) {
       place_view(op);
-    } else if (makes_tile && (op.kind() == OpClass::Elementwise || op.code == Opcode::Load || op.code == Opcode::Gather)) {
+    } else if (makes_tile &&
+               (op.kind() == OpClass::Elementwise || op.code == Opcode::Load || op.code == Opcode::Gather)) {
       place_fusable(op);
     } else {
       for (const Value* result : op.results) placement(result).stored = result->type.is_tile();
@@ -173,7 +174,8 @@ class Planner {
     const Op* first = nullptr;
     for (const Use& u : uses) first = first == nullptr || position(u.at) < position(first) ? u.at : first;
     const bool fused = first != nullptr && plan_.steps[first].cost < kMaxNestCost &&
-                       std::ranges::all_of(uses, [&](const Use& u) { return u.at != first || u.reach == Reach::Same; }) &&
+                       std::ranges::all_of(
+                           uses, [&](const Use& u) { return u.at != first || u.reach == Reach::Same; }) &&
                        (op.code != Opcode::Load || can_delay(op, *first));
     Placement& place = placement(tile);
     place.nest = fused ? first : &op;
@@ -223,8 +225,10 @@ class Planner {
       for (const Block* inner : op->blocks) share_updated_storage(*inner);
       if (op->code != Opcode::Dot && op->code != Opcode::Insert) continue;
       const Value* start = op->operands[op->code == Opcode::Dot ? 2 : 0];
-      const bool local = start->def != nullptr && start->block() == &block && plan_.owner(op->result())->block() == &block;
-      if (local && placement(start).shares == nullptr && can_overwrite(start, op)) placement(start).shares = op->result();
+      const bool local =
+          start->def != nullptr && start->block() == &block && plan_.owner(op->result())->block() == &block;
+      if (local && placement(start).shares == nullptr && can_overwrite(start, op))
+        placement(start).shares = op->result();
     }
   }
 

@@ -48,7 +48,8 @@ struct QuadsOfInt8 : PackedWords {
       Sums excess{};
       for (int64_t k = 0; k < length; k += 64) {
         const __mmask64 inside = length - k >= 64 ? ~uint64_t{0} : (uint64_t{1} << (length - k)) - 1;
-        excess = (Sums)_mm512_dpbusd_epi32((__m512i)excess, _mm512_set1_epi8(-128), _mm512_maskz_loadu_epi8(inside, bytes + k));
+        excess = (Sums)_mm512_dpbusd_epi32((__m512i)excess, _mm512_set1_epi8(-128),
+                                           _mm512_maskz_loadu_epi8(inside, bytes + k));
       }
       const auto total = static_cast<uint32_t>(_mm512_reduce_add_epi32((__m512i)excess));
       Sum* sums = product.result + row * columns;
@@ -71,7 +72,8 @@ void packed_dot(void* result, const void* addend, const void* a, const void* b, 
       const Element* from = static_cast<const Element*>(b) + (item * depth + word * kPerWord) * columns;
       for (int64_t column = 0; column < columns; column += 16) {
         typename Rule::Words merged{};
-        for (int64_t k = 0; k < kPerWord; ++k) merged |= Rule::widen(from + k * columns + column) << (32 / kPerWord * k);
+        for (int64_t k = 0; k < kPerWord; ++k)
+          merged |= Rule::widen(from + k * columns + column) << (32 / kPerWord * k);
         store(packed + word * pitch + column, merged);
       }
     }
@@ -79,7 +81,11 @@ void packed_dot(void* result, const void* addend, const void* a, const void* b, 
     const Product<Rule> product{static_cast<Sum*>(result) + at,
                                 addend != nullptr ? static_cast<const Sum*>(addend) + at : nullptr,
                                 static_cast<const uint32_t*>(a) + item * rows * words,
-                                packed, rows, columns, words, pitch};
+                                packed,
+                                rows,
+                                columns,
+                                words,
+                                pitch};
     product.run();
     Rule::finish(product);
   }

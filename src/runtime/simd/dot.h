@@ -71,7 +71,8 @@ class Product {
     for (int64_t step = 0; step < depth; ++step, right += b_pitch) {
 #pragma GCC unroll 32
       for (int k = 0; k < Rows * Vectors; ++k) {
-        sums[k] = Rule::step(sums[k], load<Word>(left + k / Vectors * depth + step), load<Words>(right + k % Vectors * kLanes));
+        sums[k] = Rule::step(sums[k], load<Word>(left + k / Vectors * depth + step),
+                             load<Words>(right + k % Vectors * kLanes));
       }
     }
     Sum* const out = result + corner;
@@ -99,7 +100,10 @@ void dot(void* result, const void* addend, const void* a, const void* b, int64_t
                                    addend != nullptr ? static_cast<const T*>(addend) + at : nullptr,
                                    static_cast<const T*>(a) + item * rows * depth,
                                    static_cast<const T*>(b) + item * depth * columns,
-                                   rows, columns, depth, columns}
+                                   rows,
+                                   columns,
+                                   depth,
+                                   columns}
         .run();
   }
 }
