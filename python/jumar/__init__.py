@@ -1,4 +1,7 @@
-"""Jumar: a kernel toolchain for Huawei Ascend NPUs that needs no NPU."""
+"""Jumar: a kernel toolchain for Huawei Ascend NPUs that needs no NPU.
+
+PYTEST_DONT_REWRITE: a child process imports this before pytest starts, which pytest would warn about.
+"""
 
 from .activation import enable, is_enabled
 

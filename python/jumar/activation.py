@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from . import chips, config, requirements
 from .errors import SetupError
@@ -36,7 +37,7 @@ def enable() -> None:
     _enabled = True
     pass_to_children()
     watcher.watch("torch", before=requirements.check_torch, after=_extend_torch)
-    watcher.watch("triton", before=requirements.check_triton, after=_extend_triton)
+    watcher.watch("triton", before=_prepare_triton, after=_extend_triton)
 
 
 def check_settings() -> None:
@@ -56,6 +57,18 @@ def _extend_torch() -> None:
     importlib.import_module("torch_npu")
     if threads := config.threads():
         sys.modules["torch"].set_num_threads(threads)
+
+
+def _prepare_triton() -> None:
+    requirements.check_triton()
+    # Code written for the fork plants empty stand-ins for the modules that it lacks. Stock Triton needs the real ones.
+    for name, module in list(sys.modules.items()):
+        if name.startswith("triton.") and isinstance(module, ModuleType) and _is_empty(module):
+            del sys.modules[name]
+
+
+def _is_empty(module: ModuleType) -> bool:
+    return module.__spec__ is None and all(name.startswith("__") for name in vars(module))
 
 
 def _extend_triton() -> None:

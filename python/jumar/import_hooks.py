@@ -28,9 +28,9 @@ class VendorFinder:
             raise ModuleNotFoundError(f"Jumar does not provide {name}")
         return spec
 
-    def find_distributions(self, context: Any) -> Iterator[Any]:
+    def find_distributions(self, context: Any = None) -> Iterator[Any]:
         """Answers importlib.metadata about torch_npu, whose version follows torch's."""
-        if (context.name or "").lower().replace("-", "_") == "torch_npu":
+        if (getattr(context, "name", None) or "").lower().replace("-", "_") == "torch_npu":
             from .compat.distribution import TorchNpuDistribution
 
             yield TorchNpuDistribution()

@@ -80,6 +80,18 @@ void decline_nested_tensor(const c10::OperatorHandle& /*op*/, torch::jit::Stack*
   stack->emplace_back(false);
 }
 
+// Whether `tensor.data = other` is allowed. If not, Module.to makes new parameters, which unties shared weights and
+// leaves an optimizer with the old ones. torch's own answer knows only its built-in devices.
+void can_share_impl(const c10::OperatorHandle& /*op*/, torch::jit::Stack* stack) {
+  const bool can = std::ranges::all_of(top_of(*stack, 2), [](const c10::IValue& argument) {
+    const Tensor& tensor = argument.toTensor();
+    return tensor.is_privateuseone() ? tensor.layout() == c10::kStrided && !tensor.is_nested()
+                                     : tensor.unsafeGetTensorImpl()->has_compatible_shallow_copy_type(kCpuKeys);
+  });
+  torch::jit::drop(*stack, 2);
+  stack->emplace_back(can);
+}
+
 void record_stream(const c10::OperatorHandle& /*op*/, torch::jit::Stack* stack) { torch::jit::drop(*stack, 2); }
 
 }  // namespace
@@ -100,6 +112,9 @@ void register_kernels(torch::Library& aten) {
                            "set_.source_Storage_storage_offset", "set_.source_Tensor", "is_set_to",
                            "_local_scalar_dense", "_fused_sdp_choice"}) {
     aten.impl(name, Kernel::makeFromBoxedFunction<run_unchanged>());
+  }
+  for (torch::Library* library : {&aten, &implementations("aten", c10::DispatchKey::AutogradPrivateUse1)}) {
+    library->impl("_has_compatible_shallow_copy_type", Kernel::makeFromBoxedFunction<can_share_impl>());
   }
   // Without this, attention would be computed step by step and never reach the CPU's flash kernel.
   at::native::_fused_sdp_choice_stub.set_privateuse1_dispatch_ptr(&at::native::_fused_sdp_choice_cpp);

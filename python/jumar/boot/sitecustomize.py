@@ -25,6 +25,6 @@ def _enable() -> None:
 
 
 try:
-    _enable()
-finally:
     _run_hidden_sitecustomize()
+finally:
+    _enable()

@@ -15,7 +15,9 @@ class _PrintVersion(argparse.Action):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="jumar", description="Run Ascend NPU kernels without an NPU.")
+    parser = argparse.ArgumentParser(
+        prog="jumar", description="Run Ascend NPU kernels without an NPU.", allow_abbrev=False
+    )
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     run.add_command(commands)

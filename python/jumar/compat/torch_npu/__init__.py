@@ -12,6 +12,7 @@ from jumar.compat.missing import refuse_other_names
 from jumar.torch import device as _device
 
 from . import _C, contrib, npu, operators, profiler
+from .dtypes import *  # noqa: F403
 from .formats import Format, get_npu_format, npu_format_cast, npu_format_cast_
 
 __all__ = ["_C", "Format", "contrib", "get_npu_format", "npu", "npu_format_cast", "npu_format_cast_", "profiler"]
