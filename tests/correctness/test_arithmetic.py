@@ -93,7 +93,7 @@ def test_infinities_and_nan_follow_ieee(dtype):
 def test_division_is_correctly_rounded(dtype):
     x, y = normal(10, 256, dtype=dtype), normal(11, 256, dtype=dtype)
     x[:64], y[:64] = special_pairs(dtype)
-    check({"x / y": x.numpy() / y.numpy(), "1.0 / y": 1 / y.numpy()}, x=x, y=y)
+    check({"x / y": x / y, "1.0 / y": torch.ones_like(y) / y}, x=x, y=y)
 
 
 def test_named_division_and_root_are_correctly_rounded():

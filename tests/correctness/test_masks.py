@@ -160,3 +160,23 @@ def test_data_that_borders_on_unmapped_pages(step, dtype, kind):
             double_strided[(1,)](page[low if step > 0 else low + span :].data_ptr(), n, step, kind)
             want[low : low + span + 1 : abs(step)] = 2
             same(page, want)
+
+
+WRAPPING = {
+    "(5 - i).to(tl.uint32).to(tl.int64) < 10": lambda i: i <= 5,
+    "(i - 5).to(tl.uint32).to(tl.int64) < 10": lambda i: (i >= 5) & (i < 15),
+    "(i * step + 5).to(tl.uint32).to(tl.int64) < 10": lambda i: i <= 5,
+    "i + top > 0": lambda i: i <= 20,
+    "i + top < top": lambda i: i > 20,
+    "(i + top).to(tl.int64) > 0": lambda i: i <= 20,
+    "-top - i < 0": lambda i: i <= 21,
+    "(i.to(tl.int64) + top).to(tl.int32) > 0": lambda i: i <= 20,
+}
+
+
+@pytest.mark.parametrize("mask", WRAPPING)
+def test_an_index_that_wraps_within_the_tile(mask):
+    source = f"def kernel(out, top, step):\n    i = tl.arange(0, 64)\n    tl.store(out + i, 1, mask={mask})\n"
+    out = dev(torch.zeros(64, dtype=torch.int32))
+    jit(source)[(1,)](out, 2**31 - 21, -1)
+    same(out, WRAPPING[mask](torch.arange(64)).int())

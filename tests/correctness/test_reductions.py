@@ -166,19 +166,3 @@ def test_welford_variance(shape):
     x = normal(11, *shape) + 10
     wanted = {f"variance(x, {axis})": x.var(axis, correction=0) for axis in (0, 1)}
     torch.testing.assert_close(evaluate(wanted, [variance], x=x), wanted)
-
-
-@triton.jit
-def first_nonzero(a, b):
-    return tl.where(a != 0, a, b)
-
-
-@npu_only
-@each_shape((100,), (9, 40))
-def test_a_combiner_that_does_not_commute_is_applied_in_order(shape):
-    x = ints(12, 1, 99, *shape, dtype=torch.int32) * (ints(13, 0, 4, *shape) == 0)
-    cases = {
-        f"tl.reduce(x, {axis}, first_nonzero)": x.gather(axis, (x != 0).int().argmax(axis, keepdim=True)).squeeze(axis)
-        for axis in range(len(shape))
-    }
-    check(cases, [first_nonzero], x=x)

@@ -105,6 +105,8 @@ class Expressions:
                 lambda: f"({size - 1} - {i})",
                 lambda: f"({i} * {self.amount(2, 3, -1)})",
                 lambda: f"({i} ^ 1)",
+                lambda: f"({i} << 1)",
+                lambda: f"tl.where({self.mask(along)}, {i}, {self.amount(0, 1)})",
                 lambda: f"tl.{self.pick('minimum', 'maximum')}({i}, {self.amount(0, size // 2)})",
                 lambda: f"({i} * 9).to(tl.{self.pick('int8', 'uint8')}).to(tl.int32)",
                 lambda: f"({self.value(along, 'int32', 1)} & 15)",
@@ -123,6 +125,8 @@ class Expressions:
             limit = self.pick(
                 size, size - 1, size // 2 + 1, f"{size} - pid", f"{size} - n1", f"{size} - {self.scalar()}", "n3"
             )
+            if self.chance(0.1):
+                i = self.pick(f"{i}.to(tl.int64)", f"({self.amount(2, 5)} - {i}).to(tl.uint32).to(tl.int64)")
             other = self.counter(shape, self.rng.randrange(len(shape)))
             lower = f"({i} {self.pick('>=', '>', '!=')} {self.amount(0, 1, 2)})"
             diagonal = f"({i} {self.pick('<=', '>=', '==')} {other})"
@@ -192,7 +196,9 @@ class Expressions:
         makers = [self.load] * 6 + [self.constant, self.from_index]
         if depth > 0:
             makers += [self.compare] * 14 if dtype == "int1" else [self.arithmetic] * 12 + [self.along_axis] * 2
-            makers += [self.cast, self.select, self.reduce, self.move] * 2 + [self.dot] * 3 * (len(shape) > 1)
+            makers += [self.cast, self.select, self.reduce, self.move, self.slice] * 2 + [self.dot] * 3 * (
+                len(shape) > 1
+            )
         while not (text := self.rng.choice(makers)(shape, dtype, depth - 1)):
             pass
         name = self.bind(text, "value", shape, dtype)
@@ -336,6 +342,32 @@ class Expressions:
         else:
             return f"tl.split({self.value((*shape, 2), dtype, depth)})[{self.pick(0, 1)}]"
         return self.rearranged(self.value(source, dtype, depth), source, shape)
+
+    def place(self, shape, part):
+        """The offsets, sizes and strides of a slice."""
+        offsets, strides = [], []
+        for whole, size in zip(shape, part, strict=True):
+            strides.append(self.pick(1, 1, 2) if 2 * size <= whole else 1)
+            room = whole - (size - 1) * strides[-1]
+            offsets.append(f"tl.abs({self.scalar()}) % {room}" if self.chance(0.5) else self.rng.randrange(room))
+        return f"({', '.join(map(str, offsets))},)", part, tuple(strides)
+
+    def insert(self, tile, shape, dtype, depth):
+        part = tuple(self.pick(size, size, 1, (size + 1) // 2) for size in shape)
+        return "tl.insert_slice({}, {}, {}, {}, {})".format(
+            tile, self.value(part, dtype, depth), *self.place(shape, part)
+        )
+
+    def slice(self, shape, dtype, depth):
+        if not shape:
+            source = self.shape()
+            return f"tl.get_element({self.value(source, dtype, depth)}, {self.place(source, (1,) * len(source))[0]})"
+        if self.chance(0.4):
+            return self.insert(self.value(shape, dtype, depth), shape, dtype, depth)
+        source = tuple(self.pick(size, max(size, self.rng.choice(self.sizes)), 2 * size) for size in shape)
+        if math.prod(source) > MAX_ELEMENTS:
+            return None
+        return "tl.extract_slice({}, {}, {}, {})".format(self.value(source, dtype, depth), *self.place(source, shape))
 
     def dot(self, shape, dtype, depth, acc=None):
         *batch, m, n = shape

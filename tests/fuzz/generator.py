@@ -28,7 +28,7 @@ class Statements(Expressions):
         return shape, self.rng.choice(self.dtypes)
 
     def statement(self, depth):
-        kinds = [self.define] * 3 + [self.store] * 4 + [self.atomic]
+        kinds = [self.define] * 3 + [self.store] * 4 + [self.atomic, self.copy]
         kinds += [self.update] * (6 if self.indent else 1) + [
             self.for_loop,
             self.for_loop,
@@ -53,6 +53,17 @@ class Statements(Expressions):
         pointer, dtype, mask = self.access(shape, distinct=True, like=dtype)
         value = f"{early}.to(tl.{dtype})" if early else self.value(self.part_of(shape), dtype, self.pick(0, 1, 2))
         self.emit(f"tl.store({pointer}, {value}, {mask})")
+
+    def copy(self, depth):
+        """A load that feeds a store which may overlap it."""
+        shape, dtype = self.any_type()
+        source = self.pointer(shape, distinct=True, like=dtype)
+        masks = [self.mask(shape) if self.chance(0.4) else None for _ in range(2)]
+        target = self.pick(source, self.pointer(shape, distinct=True, like=source.dtype))
+        loaded = self.bind(f"tl.load({source.name}, {masks[0]}, {masks[0] and 1})", "value", shape, source.dtype)
+        self.used.add(loaded)
+        shift = self.pick(0, 0, 1, -1, 16, self.scalar())
+        self.emit(f"tl.store({target.name} + {shift}, {loaded}.to(tl.int32) + 1, {self.rng.choice(masks)})")
 
     def atomic(self, depth):
         shape, _ = self.any_type()
@@ -96,6 +107,8 @@ class Statements(Expressions):
             )
         elif dtype in ("float32", "int32") and len(shape) > 1 and self.chance(0.4):
             self.emit(f"{name} = {self.dot(shape, dtype, 0, acc=name) or name}")
+        elif shape and self.chance(0.15):
+            self.emit(f"{name} = {self.insert(name, shape, dtype, 1)}")
         elif self.chance(0.6):
             operator = "^=" if dtype == "int1" else self.pick("+=", "+=", "-=")
             self.emit(f"{name} {operator} {self.value(self.part_of(shape), dtype, self.pick(1, 2))}")

@@ -124,8 +124,8 @@ def array(value):
     return value.a if isinstance(value, Tile) else np.asarray(value)
 
 
-def load(pointer, mask=None, other=0):
-    at, live, result = pointer.lanes(mask, other)
+def load(pointer, mask=None, other=None):
+    at, live, result = pointer.lanes(mask, 0 if other is None else other)
     result = result.copy()
     result[live] = pointer.memory[at]
     return Tile(result)
@@ -183,6 +183,20 @@ def where(condition, x, y):
     return Tile(np.where(condition.a, *unify(x, y)))
 
 
+def window(x, offsets, sizes, strides):
+    slices = [
+        slice(int(at), int(at) + (n - 1) * step + 1, step) for at, n, step in zip(offsets, sizes, strides, strict=True)
+    ]
+    require([0 <= s.start < s.stop <= n for s, n in zip(slices, x.a.shape, strict=True)], "a slice outside its tile")
+    return tuple(slices)
+
+
+def insert_slice(x, part, *place):
+    result = x.a.copy()
+    result[window(x, *place)] = part.a
+    return Tile(result)
+
+
 LANGUAGE = {
     **DTYPES,
     "arange": lambda low, high: Tile(np.arange(low, high, dtype=np.int32)),
@@ -211,6 +225,9 @@ LANGUAGE = {
     "sort": ordered(lambda a: np.sort(a.astype(np.float64) if a.dtype in FLOAT_BITS else a).astype(a.dtype)),
     "cumsum": cumsum,
     "dot": dot,
+    "extract_slice": lambda x, *place: x[window(x, *place)],
+    "insert_slice": insert_slice,
+    "get_element": lambda x, index: x[window(x, index, [1] * len(index), [1] * len(index))].moved(np.squeeze),
 }
 
 

@@ -3,7 +3,7 @@
 import pytest
 import torch.nn.functional as F
 import triton
-from kit import dev, each_dtype, ints, normal
+from kit import dev, each_dtype, each_shape, ints, normal
 
 import torch
 
@@ -91,12 +91,13 @@ def test_group_norm(ops):
     )
 
 
-@each_width
-def test_poly_norm(ops, width):
+# Past 2,048 columns each of Liger's programs overwrites the weight gradient, so only one row has a defined result.
+@each_shape((53, 200), (1, 9000))
+def test_poly_norm(ops, shape):
     agree(
         ops.LigerPolyNormFunction.apply,
         lambda x, w, b: w[0] * unit_rms(x**3) + w[1] * unit_rms(x**2) + w[2] * unit_rms(x) + b,
-        *randoms((53, width), (3,), ()),
+        *randoms(shape, (3,), ()),
         precision=2e-4,
     )
 
@@ -113,7 +114,8 @@ def test_gated_activations(ops, dtype):
     agree(ops.LigerGELUMulFunction.apply, lambda a, b: F.gelu(a, approximate="tanh") * b, *inputs)
 
 
-@each_width
+# Past 8,192 columns Liger calls `tl.float32(...)`, which no Triton accepts.
+@pytest.mark.parametrize("width", [200, 8000])
 def test_softmax(ops, width):
     agree(ops.LigerSoftmaxFunction.apply, lambda x: x.softmax(-1), *randoms((53, width)))
 
