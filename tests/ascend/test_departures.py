@@ -137,9 +137,22 @@ def test_habits_of_the_3_2_release_still_work():
     same(x, torch.tensor([5.0, 5, 5, 5, 5, 0, 0]))
 
 
+def test_slips_that_newer_triton_refuses_are_accepted():
+    @triton.jit(do_not_specialize=["N"])
+    def kernel(p, N: tl.constexpr):
+        first, at = tl.load(p), tl.arange(0, N), "no name for this"
+        tl.store(p + at[:, :, None], first[None, :] + at[:, None])
+
+    x = dev(torch.full((3,), 5.0))
+    kernel[(1,)](x, 3)
+    same(x, torch.tensor([5.0, 6, 7]))
+
+
 @pytest.mark.parametrize(
     ("expression", "message"),
     [
+        ("i[1:]", "use extract_slice"),
+        ("i[0]", "use extract_slice"),
         ("tl.sqrt(i)", "Expected dtype fp16/fp32/bf16, but got int32"),
         ("tl.sigmoid(i > 0)", "but got int1"),
         ("(i * 0.5) & i", "unexpected type fp32"),

@@ -13,7 +13,7 @@ from triton.compiler import code_generator as stock
 from triton.compiler.errors import CompilationError
 
 from .. import diagnostics
-from ..language import cores, descriptors, overrides
+from ..language import cores, descriptors, overrides, tiles
 from . import shapes
 from .semantic import Semantic
 from .values import Record
@@ -59,6 +59,12 @@ class _Known(ast.expr):
     known: Any
 
 
+def _known(value: Any) -> _Known:
+    node = _Known()
+    node.known = value
+    return node
+
+
 class Generator(stock.CodeGenerator):
     _stock_init = _rebind(stock.CodeGenerator.__init__, ir=types.SimpleNamespace(builder=_Builder))
 
@@ -91,14 +97,28 @@ class Generator(stock.CodeGenerator):
         loop = node.iter
         if isinstance(loop, ast.Call) and self.visit(loop.func) is cores.parallel:
             # The iterations are independent, so an ordinary loop is one of the orders that a chip may choose.
-            plain = _Known()
-            plain.known = tl.range
             keywords = [keyword for keyword in loop.keywords if keyword.arg != "bind_sub_block"]
             node = copy.copy(node)
-            node.iter = ast.copy_location(ast.Call(plain, loop.args[:5], keywords), loop)
+            node.iter = ast.copy_location(ast.Call(_known(tl.range), loop.args[:5], keywords), loop)
         elif not isinstance(loop, ast.Call):
             raise self._unsupported(node, "a `for` loop must be over range, tl.range, tl.static_range or parallel")
         super().visit_For(node)
+
+    def visit_arg(self, node: ast.arg) -> str:
+        """Triton-Ascend lets `do_not_specialize` name a constant, which stock Triton refuses here."""
+        return node.arg
+
+    def visit_Subscript_Load(self, node: ast.Subscript) -> Any:
+        value, index = _known(self.visit(node.value)), _known(self.visit(node.slice))
+        if isinstance(value.known, tl.tensor):
+            return tiles.subscript(value.known, index.known, _semantic=self.semantic)
+        return super().visit_Subscript_Load(ast.copy_location(ast.Subscript(value, index, node.ctx), node))
+
+    def _sanitize_target_value(self, target: ast.expr, value: Any, *args: Any, **kwargs: Any) -> Any:
+        """Triton-Ascend drops the values that an unpacking has no names for, and Triton 3.9 counts them here."""
+        if isinstance(target, ast.Tuple) and isinstance(value, tl.tuple) and len(value) > len(target.elts):
+            value = value[: len(target.elts)]
+        return super()._sanitize_target_value(target, value, *args, **kwargs)
 
     def get_Attribute(self, owner: Any, name: str) -> Any:
         if isinstance(owner, tl.tensor) and name in overrides.METHODS:

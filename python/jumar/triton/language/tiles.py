@@ -5,7 +5,7 @@ from typing import Any
 import triton.language as tl
 
 from ..frontend.semantic import Semantic
-from ..frontend.values import Tensor, axis_of, builtin, listed, shape_of
+from ..frontend.values import Tensor, axis_of, builtin, listed, plain, shape_of
 from .memory import index
 
 
@@ -43,6 +43,17 @@ def insert_slice(s: Semantic, ful: Tensor, sub: Tensor, offsets: Any, sizes: Any
 def get_element(s: Semantic, src: Tensor, indice: Any) -> Tensor:
     ones = [1] * len(src.shape)
     return s.emit("get_element", [src, *_window(s, src, indice, ones, ones)], src.dtype)
+
+
+@builtin
+def subscript(s: Semantic, tile: Tensor, entries: Any) -> Tensor:
+    """`tile[:, None]`. As in Triton-Ascend, a `:` too many is ignored, so a scalar passes for a vector."""
+    for axis, entry in enumerate(entries if isinstance(entries, list) else [entries]):
+        if entry is None:
+            tile = s.expand_dims(tile, min(axis, len(tile.shape)))
+        elif any(plain(getattr(entry, part, entry)) is not None for part in ("start", "stop", "step")):
+            raise ValueError("a tile can only be indexed with `:` and None; use extract_slice or get_element")
+    return tile
 
 
 @builtin
