@@ -17,7 +17,7 @@ void map_tensors(c10::IValue& value, c10::function_ref<at::Tensor(at::Tensor)> c
     map_tensors(item, change);
     changed.push_back(std::move(item));
   }
-  value = std::move(changed);
+  value = changed;
 }
 
 std::vector<c10::OperatorHandle> aten_operators_with(c10::DispatchKey key) {

@@ -90,7 +90,8 @@ Widening widening_of(const c10::OperatorHandle& op) {
     return widen_product;
   }
   if (is_one_of(name, {"normal_", "uniform_"})) return integer_as_float;
-  if (is_one_of(name, {"floor_divide", "floor_divide_", "abs"}) || (name == "random_" && !overload.empty())) {
+  if (is_one_of(name, {"floor_divide", "floor_divide_", "sub", "sub_", "abs"}) ||
+      (name == "random_" && !overload.empty())) {
     return bool_as_integer;
   }
   return nullptr;

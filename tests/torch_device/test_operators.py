@@ -187,7 +187,7 @@ def test_grad_scaler_skips_a_step_that_overflows():
         (torch.int16, -1e9, -(2**15)),
         (torch.int64, float("inf"), 2**63 - 1),
         (torch.int64, -(2**63), -(2**63)),
-        (torch.uint64, 2**64 - 1, 2**64 - 1),
+        (torch.uint32, 2**32 + 5, 5),
         (torch.float16, -1e9, float("-inf")),
         (torch.float32, 1e300, float("inf")),
         (torch.float64, 0.1, 0.1),
@@ -202,7 +202,7 @@ def test_a_fill_value_that_overflows_is_fitted_as_the_vendor_does(dtype, value, 
 
 def test_types_that_the_vendor_accepts_and_the_cpu_does_not():
     flags = torch.tensor([True, False], device="npu")
-    assert_same(flags // flags[:1], flags.cpu())
+    assert_same([flags // flags[:1], flags - flags[:1]], [flags.cpu(), ~flags.cpu()])
     assert torch.ones(2, device="npu").half().masked_fill(flags, -1e9).tolist() == [float("-inf"), 1]
     for draw, wide, narrow in (
         (lambda **options: torch.randn(99, **options), torch.float32, torch.int32),

@@ -73,7 +73,7 @@ CUDA_PROGRAM = """
 import torch
 from torch_npu.contrib import transfer_to_npu
 
-assert torch.cuda.is_available() and torch.cuda.device_count() == 8
+assert torch.cuda.is_available() and torch.cuda.device_count() == 8 and torch.cuda.get_device_capability() < (7, 0)
 generator = torch.Generator(device="cuda").manual_seed(0)
 assert isinstance(generator, torch.Generator)
 x = torch.randn(2, 3, device="cuda", generator=generator)

@@ -62,8 +62,14 @@ def _is_whole(entry: Path) -> bool:
     return hashlib.sha256(content[:-_DIGEST_BYTES]).digest() == content[-_DIGEST_BYTES:]
 
 
+def _torch_prefix() -> Path:
+    """The folder with torch's include/ and lib/: the package for a wheel, and the environment for conda."""
+    package = requirements.TORCH.folder()
+    return next((folder for folder in (package, *package.parents) if (folder / "include" / "ATen").is_dir()), package)
+
+
 def _compile(compiler: list[str], entry: Path) -> None:
-    torch, version = requirements.TORCH.folder(), requirements.TORCH.version()
+    torch, version = _torch_prefix(), requirements.TORCH.version()
     if sys.stderr is not None and sys.stderr.isatty():
         print(f"jumar: building the npu device for torch {version}; this happens once", file=sys.stderr)
     # Parsing torch's headers is most of the work, so all sources form one translation unit.

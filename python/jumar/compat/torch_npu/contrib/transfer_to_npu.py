@@ -1,9 +1,11 @@
 """Importing this makes code written for CUDA run on `npu`: "cuda" devices and torch.cuda then mean the npu's."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
+from torch.utils import _triton
 from torch.utils._device import _device_constructors
 
 import torch
@@ -48,8 +50,13 @@ class _GeneratorType(type):
 
 
 def _transfer() -> None:
+    # torch.compile must not take the npu for a GPU. Modules that hold the function already keep its cached answer.
+    if "torch._dynamo" in sys.modules:
+        _triton.has_triton()
+    _triton.has_triton = lambda **_: False
+
     # Calling _device_constructors first also fixes its cached set, which `with torch.device(...)` relies on.
-    factories = [f.__name__ for f in _device_constructors() if getattr(torch, f.__name__, None) is f]
+    factories = {function.__name__ for function in _device_constructors()} & vars(torch).keys()
     _redirect(torch, sorted({*factories, *_LIKES, *_OTHER_FACTORIES, "load", "set_default_device"}))
     _redirect(torch.Tensor, _METHODS)
     _redirect(torch.nn.Module, ["to", "to_empty"])
@@ -68,6 +75,8 @@ def _transfer() -> None:
             constructor = "__new__" if "__new__" in vars(replacement) else "__init__"
             _redirect(replacement, [constructor])
         setattr(torch.cuda, name, replacement if isinstance(replacement, type) else _redirected(replacement))
+    # CUDA code compares this to choose features of newer GPUs, and the npu has none of them.
+    torch.cuda.get_device_capability = lambda device=None: (0, 0)
     torch.cuda.default_generators = npu.default_generators
     for name in ("autocast", "GradScaler", "custom_fwd", "custom_bwd"):
         setattr(torch.cuda.amp, name, getattr(npu.amp, name))
