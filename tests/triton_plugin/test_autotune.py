@@ -1,3 +1,4 @@
+import inspect
 import time
 
 import pytest
@@ -87,3 +88,8 @@ def test_benchmark_helpers_report_milliseconds():
 
     assert triton.testing.do_bench(nap, warmup=1, rep=5, return_mode="min") >= 2
     assert min(do_bench_npu([nap, nap], warmup=1, active=2)) >= 2
+
+
+def test_libraries_can_still_read_the_signatures():
+    assert "cache_results" in inspect.signature(triton.autotune).parameters
+    assert "num_warps" in inspect.signature(triton.Config).parameters

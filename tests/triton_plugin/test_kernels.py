@@ -104,3 +104,17 @@ def test_asserts_are_checked_only_with_debug():
         kernel[(1,)](x, debug=True)
     kernel[(1,)](x)
     same(x, torch.tensor([0, 7], dtype=torch.int32))
+
+
+def test_a_compiled_kernel_launches_with_or_without_its_constants():
+    @triton.jit
+    def kernel(STEP: tl.constexpr, p, one, n):
+        tl.store(p, tl.load(p) + STEP * one + n)
+
+    x = dev(torch.zeros(1))
+    compiled = kernel[(1,)](100, x, 1, 5)
+    compiled[(1, 1, 1)](100, x, 1, 6)
+    compiled[(1,)](x, 1, 7)
+    same(x, torch.tensor([318.0]))
+    with pytest.raises(KernelError, match=r"takes the arguments \['p', 'one', 'n'\], and got 1"):
+        compiled[(1,)](x)

@@ -1,5 +1,6 @@
 """`triton.autotune` as Triton-Ascend has it: with tiling hints, and with no configurations at all."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from triton.runtime.autotuner import Autotuner
 
 from . import options, routing, tiling
 
-# These steer the vendor's search for a tiling, in this or an earlier release.
+# These steer the vendor's search for a tiling, in this or an earlier release. The host has no use for them.
 SEARCH_HINTS = (
     "auto_prof_dir",
     "auto_profile_dir",
@@ -67,6 +68,7 @@ class Tuner(Autotuner):
         return list(distinct.values())
 
 
+@functools.wraps(triton.autotune)  # Libraries read the signature to learn which options they may pass.
 def autotune(
     configs: Sequence[Any],
     key: Any,
@@ -78,7 +80,6 @@ def autotune(
     *args: Any,
     **kwargs: Any,
 ) -> Callable[[Any], Tuner]:
-    """Triton's decorator. It also takes the vendor's search hints, which the host has no use for."""
     stock = {name: value for name, value in kwargs.items() if name not in SEARCH_HINTS}
     return lambda fn: Tuner(
         fn,
@@ -98,6 +99,7 @@ def autotune(
 def with_vendor_options(stock: Callable[..., None]) -> Callable[..., None]:
     """Lets `triton.Config` take the vendor's launch options by keyword, as some of its releases do."""
 
+    @functools.wraps(stock)
     def initialise(self: Any, kwargs: dict[str, Any], *args: Any, **named: Any) -> None:
         vendor = {name: named.pop(name) for name in options.VENDOR & named.keys()}
         stock(self, {**kwargs, **vendor} if vendor else kwargs, *args, **named)

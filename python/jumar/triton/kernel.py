@@ -139,10 +139,21 @@ class NpuKernel(CompiledKernel):
                     f"it is on {device}, and must be on npu. Move it with .npu()",
                 ) from None
 
+    def _with_constants(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        """Code for Triton-Ascend 3.2 launches a compiled kernel without its constexpr arguments."""
+        constants = {param.name for param in self.src.fn.params if param.is_constexpr}
+        names = [name for name in self.src.signature if name not in constants]
+        if len(args) != len(names):
+            raise diagnostics.bad_launch(self.name, f"it takes the arguments {names}, and got {len(args)}")
+        given = dict(zip(names, args, strict=True))
+        return tuple(given.get(name) for name in self.src.signature)
+
     def __getitem__(self, grid: Sequence[int]) -> Callable[..., None]:
         def launch(*args: Any, stream: Any = None) -> None:
             hooks = knobs.runtime.launch_enter_hook, knobs.runtime.launch_exit_hook
             x, y, z = (*grid, 1, 1)[:3]
+            if len(args) != len(self.src.signature):
+                args = self._with_constants(args)
             self.run(x, y, z, stream, None, (), self.launch_metadata(grid, stream, *args), *hooks, *args)
 
         return launch
