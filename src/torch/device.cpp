@@ -1,12 +1,14 @@
 #include "device.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/EmptyTensor.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -24,35 +26,59 @@ DeviceIndex device_total = 0;
 thread_local DeviceIndex selected_device = 0;
 thread_local std::array<c10::StreamId, arena::kMaxDevices> selected_streams = {};
 
+// The state is a seed and an offset, as on the chip: Triton kernels read both, and advance the offset themselves.
 class NpuGenerator final : public c10::GeneratorImpl {
  public:
-  NpuGenerator(Device device, at::Generator host)
-      : GeneratorImpl(device, c10::DispatchKeySet(kNpuKey)), host_(std::move(host)) {}
+  explicit NpuGenerator(Device device, uint64_t seed = c10::default_rng_seed_val, uint64_t offset = 0)
+      : GeneratorImpl(device, c10::DispatchKeySet(kNpuKey)), seed_(seed), offset_(offset) {}
 
-  [[nodiscard]] const at::Generator& host() const { return host_; }
-
-  void set_current_seed(uint64_t seed) override { host_.set_current_seed(seed); }
-  [[nodiscard]] uint64_t current_seed() const override { return host_.current_seed(); }
-  uint64_t seed() override { return host_.seed(); }
-  void set_state(const c10::TensorImpl& state) override { host_.unsafeGetGeneratorImpl()->set_state(state); }
-  [[nodiscard]] c10::intrusive_ptr<c10::TensorImpl> get_state() const override {
-    return host_.unsafeGetGeneratorImpl()->get_state();
+  at::Generator take_host_generator() {
+    // The CPU generator uses 32 bits of its seed. Odd factors keep those different for each offset.
+    constexpr uint64_t kOffsetFactor = 0x9E3779B9;
+    constexpr uint64_t kHighFactor = 0x85EBCA6B;
+    constexpr uint64_t kStep = 4;  // Philox offsets are multiples of 4.
+    const uint64_t seed = seed_;
+    return at::detail::createCPUGenerator(seed + (seed >> 32) * kHighFactor + offset_.fetch_add(kStep) * kOffsetFactor);
   }
-  // The state holds the whole position, so the offset beside it, which pickling stores and restores, is always 0.
-  [[nodiscard]] uint64_t get_offset() const override { return 0; }
-  void set_offset(uint64_t offset) override {
-    TORCH_CHECK_NOT_IMPLEMENTED(offset == 0, "Jumar's npu generators have no offset; use get_state and set_state");
+
+  void set_current_seed(uint64_t seed) override {
+    seed_ = seed;
+    offset_ = 0;
+  }
+  [[nodiscard]] uint64_t current_seed() const override { return seed_; }
+  uint64_t seed() override {
+    set_current_seed(c10::detail::getNonDeterministicRandom());
+    return seed_;
+  }
+  [[nodiscard]] uint64_t get_offset() const override { return offset_; }
+  void set_offset(uint64_t offset) override { offset_ = offset; }
+
+  [[nodiscard]] c10::intrusive_ptr<c10::TensorImpl> get_state() const override {
+    const State words = {seed_, offset_};
+    const at::TensorBase state = at::detail::empty_cpu({kStateBytes}, at::kByte);
+    std::memcpy(state.mutable_data_ptr(), words.data(), kStateBytes);
+    return state.getIntrusivePtr();
+  }
+  void set_state(const c10::TensorImpl& state) override {
+    at::detail::check_rng_state(state);
+    TORCH_CHECK(state.numel() == kStateBytes, "The state of an npu generator has 16 bytes, not ", state.numel());
+    State words = {};
+    std::memcpy(words.data(), state.data(), kStateBytes);
+    seed_ = words[0];
+    offset_ = words[1];
   }
 
  private:
-  [[nodiscard]] NpuGenerator* clone_impl() const override { return new NpuGenerator(device(), host_.clone()); }
+  using State = std::array<uint64_t, 2>;
+  static constexpr int64_t kStateBytes = sizeof(State);
 
-  at::Generator host_;
+  [[nodiscard]] NpuGenerator* clone_impl() const override { return new NpuGenerator(device(), seed_, offset_); }
+
+  std::atomic<uint64_t> seed_;
+  std::atomic<uint64_t> offset_;
 };
 
-at::Generator new_generator(DeviceIndex index) {
-  return at::make_generator<NpuGenerator>(resolve_device(index), at::detail::createCPUGenerator());
-}
+at::Generator new_generator(DeviceIndex index) { return at::make_generator<NpuGenerator>(resolve_device(index)); }
 
 struct Hooks final : at::PrivateUse1HooksInterface {
   [[nodiscard]] bool isBuilt() const override { return true; }
@@ -159,10 +185,10 @@ const at::Generator& default_generator(DeviceIndex index) {
   return kGenerators->at(resolve_device(index).index());
 }
 
-const at::Generator& host_generator(const at::Generator& generator) {
+at::Generator take_host_generator(const at::Generator& generator) {
   TORCH_CHECK(generator.device().type() == kNpu, "Expected a 'npu' device type for generator but found '",
               generator.device().type(), "'");
-  return static_cast<const NpuGenerator*>(generator.unsafeGetGeneratorImpl())->host();
+  return static_cast<NpuGenerator*>(generator.unsafeGetGeneratorImpl())->take_host_generator();
 }
 
 }  // namespace jumar::npu

@@ -20,7 +20,7 @@ c10::Device resolve_device(c10::DeviceIndex index);
 
 const at::Generator& default_generator(c10::DeviceIndex index);
 
-// The CPU generator that holds an npu generator's state; CPU kernels accept no other kind.
-const at::Generator& host_generator(const at::Generator& generator);
+// A CPU generator for one operator call, since CPU kernels accept no other kind. Advances the npu generator.
+at::Generator take_host_generator(const at::Generator& generator);
 
 }  // namespace jumar::npu

@@ -101,7 +101,7 @@ class HostKernel final : public c10::OperatorKernel {
     const c10::Device device = common.get(op);
     if (generator != nullptr) {
       const at::Generator chosen = generator->isNone() ? default_generator(device.index()) : generator->toGenerator();
-      *generator = host_generator(chosen);
+      *generator = take_host_generator(chosen);
     }
     return device;
   }

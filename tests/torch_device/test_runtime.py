@@ -86,6 +86,28 @@ def test_generators_save_and_restore():
         torch.rand(1, device="npu", generator=torch.Generator())
 
 
+def test_a_generators_state_is_a_seed_and_an_offset():
+    generator = torch.Generator("npu").manual_seed(2**40 + 5)
+    draws = [torch.rand(4, device="npu", generator=generator) for _ in range(500)]
+    assert torch.cat(draws).unique().numel() > 1990 and abs(torch.stack(draws)[:, 0].mean() - 0.5) < 0.05
+    state = generator.get_state()
+    assert state.view(torch.int64).tolist() == [2**40 + 5, generator.get_offset()] == [2**40 + 5, 2000]
+    state.view(torch.int64)[1] = 8
+    generator.set_state(state)
+    assert torch.equal(torch.rand(4, device="npu", generator=generator), draws[2])
+    with pytest.raises(RuntimeError, match="16 bytes"):
+        generator.set_state(torch.get_rng_state())
+
+
+def test_torch_accelerator_may_be_pointed_at_torch_npu(monkeypatch):
+    for name in ("empty_cache", "memory_stats", "memory_allocated", "reset_peak_memory_stats", "current_stream"):
+        monkeypatch.setattr(torch.accelerator, name, getattr(torch.npu, name))
+    torch.accelerator.empty_cache()
+    torch.accelerator.reset_peak_memory_stats()
+    assert torch.accelerator.memory_allocated() == torch.npu.max_memory_allocated()
+    assert torch.accelerator.current_stream() == torch.npu.default_stream()
+
+
 def test_checkpointing_replays_dropout():
     x = torch.ones(1000, device="npu", requires_grad=True)
     y = checkpoint(torch.nn.functional.dropout, x, 0.75, use_reentrant=False)

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import torch
 from jumar.compat.missing import refuse_other_names
 
-from .utils import Device, _get_device_index
+from .utils import Device, _accelerator, _get_device_index
 
 __all__ = [
     "empty_cache",
@@ -25,11 +24,11 @@ __getattr__ = refuse_other_names(__name__)
 
 
 def empty_cache() -> None:
-    torch.accelerator.empty_cache()
+    _accelerator.empty_cache()
 
 
 def memory_stats(device: Device = None) -> dict[str, Any]:
-    return torch.accelerator.memory_stats(_get_device_index(device))
+    return _accelerator.memory_stats(_get_device_index(device))
 
 
 def memory_allocated(device: Device = None) -> int:
@@ -54,15 +53,15 @@ def memory_summary(device: Device = None, abbreviated: bool = False) -> str:
 
 
 def mem_get_info(device: Device = None) -> tuple[int, int]:
-    return torch.accelerator.get_memory_info(_get_device_index(device))
+    return _accelerator.get_memory_info(_get_device_index(device))
 
 
 def reset_peak_memory_stats(device: Device = None) -> None:
-    torch.accelerator.reset_peak_memory_stats(_get_device_index(device))
+    _accelerator.reset_peak_memory_stats(_get_device_index(device))
 
 
 reset_max_memory_allocated = reset_max_memory_cached = reset_peak_memory_stats
 
 
 def reset_accumulated_memory_stats(device: Device = None) -> None:
-    torch.accelerator.reset_accumulated_memory_stats(_get_device_index(device))
+    _accelerator.reset_accumulated_memory_stats(_get_device_index(device))

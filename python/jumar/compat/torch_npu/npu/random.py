@@ -1,4 +1,4 @@
-"""The default generators. Their values are those of torch's CPU generator, not those of the chip."""
+"""The default generators. Their values are not those of the chip."""
 
 import functools
 from collections.abc import Iterable

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .utils import Device, _get_device_index, set_device
+from .utils import Device, _accelerator, _get_device_index, set_device
 
 __all__ = [
     "Event",
@@ -65,7 +65,7 @@ def _stream(index: int, stream_id: int) -> Stream:
 
 def current_stream(device: Device = None) -> Stream:
     index = _get_device_index(device)
-    return _stream(index, torch.accelerator.current_stream(index).stream_id)
+    return _stream(index, _accelerator.current_stream(index).stream_id)
 
 
 def default_stream(device: Device = None) -> Stream:
@@ -74,7 +74,7 @@ def default_stream(device: Device = None) -> Stream:
 
 def set_stream(stream: torch.Stream | None) -> None:
     if stream is not None:
-        torch.accelerator.set_stream(stream)
+        _accelerator.set_stream(stream)
 
 
 @contextlib.contextmanager

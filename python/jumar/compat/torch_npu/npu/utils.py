@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -33,6 +34,8 @@ __getattr__ = refuse_other_names(__name__)
 
 Device = Any  # An index, a string, a torch.device, or None for the current device.
 
+# Bound now, because programs point torch.accelerator's functions back at torch.npu's.
+_accelerator = SimpleNamespace(**vars(torch.accelerator))
 _COUNT = config.devices()
 # The numbers by which torch_npu tells the families apart: 220 to 225 is an A2, and 250 to 255 an A3.
 _SOC_VERSIONS = {
@@ -111,7 +114,7 @@ def current_device() -> int:
 
 
 def set_device(device: Device) -> None:
-    torch.accelerator.set_device_index(_get_device_index(device))
+    _accelerator.set_device_index(_get_device_index(device))
 
 
 def synchronize(device: Device = None) -> None:
@@ -140,7 +143,7 @@ def get_device_properties(device_name: Device = None) -> _NPUDeviceProperties:
     index, chip = _get_device_index(device_name), chips.current()
     return _NPUDeviceProperties(
         name=chip.name,
-        total_memory=torch.accelerator.get_memory_info(index)[1],
+        total_memory=_accelerator.get_memory_info(index)[1],
         cube_core_num=chip.cube_cores,
         vector_core_num=chip.vector_cores,
         multi_processor_count=chip.vector_cores,
