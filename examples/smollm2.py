@@ -13,9 +13,9 @@ import time
 from dataclasses import dataclass
 
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # Liger prefers a visible GPU
-os.environ.setdefault("LIGER_KERNEL_IMPL", "ascend")  # fail rather than fall back to its GPU kernels
 
 import torch_npu  # noqa: F401
+from liger_kernel.backends.dispatch import resolve_impl
 from liger_kernel.transformers import apply_liger_kernel_to_llama
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -75,6 +75,9 @@ def main() -> int:
     parser.add_argument("--tokens", type=positive, default=48, help="tokens to generate")
     parser.add_argument("--steps", type=positive, default=5, help="training steps")
     options = parser.parse_args()
+
+    if (chosen := resolve_impl("rms_norm").impl_name) != "ascend-triton":
+        sys.exit(f"Liger chose its {chosen} kernels instead of its Ascend ones")
 
     tokenizer = AutoTokenizer.from_pretrained(options.model)
     chat = [{"role": "user", "content": QUESTION}]

@@ -35,6 +35,7 @@ KERNEL = """
 BOTH = """
     import concurrent.futures, gc, sys
     import torch_npu
+    from jumar.errors import JumarError
 
     order = sys.argv[1:]
     tuned = triton.autotune([triton.Config({}, num_warps=w) for w in (2, 4)], key=["N"])(square)
@@ -45,13 +46,13 @@ BOTH = """
         list(pool.map(lambda device: check(device, 16), order * 20))
     check("npu", 24)
     assert refused(triton.CompilationError, lambda: check("cuda", 24))
-    assert refused(Exception, lambda: square[(1,)](torch.ones(32, 32).cuda(), torch.ones(32, 32).npu(), N=32))
+    assert refused(JumarError, lambda: square[(1,)](torch.ones(32, 32).cuda(), torch.ones(32, 32).npu(), N=32))
 
     x = torch.randn(8, device="cuda", requires_grad=True)
     y = torch.randn(8, device="npu", requires_grad=True)
-    (x * x).sum().backward()
     (y * y).sum().backward()
-    assert torch.equal(x.grad, 2 * x) and torch.equal(y.grad, 2 * y)
+    assert torch.equal(y.grad, 2 * y)
+    assert refused(JumarError, (x * x).sum().backward)  # torch's autograd serves one kind of accelerator
     assert torch.equal(x.detach().npu().cuda(), x)
     del square, tuned
     gc.collect()

@@ -1,5 +1,8 @@
 """The liger-kernel wheel picks its Ascend back end, whose operators match torch forward and backward."""
 
+import copy
+import importlib
+
 import pytest
 import torch.nn.functional as F
 import triton
@@ -55,6 +58,31 @@ def test_the_ascend_back_end_is_selected(ops):
 
     assert len(ascend.__all__) > 50
     assert all(getattr(ops, name) is getattr(ascend, name) for name in ascend.__all__)
+    dispatch = importlib.import_module("liger_kernel.backends.dispatch")
+    importlib.import_module("liger_kernel.transformers")
+    for name in ["rms_norm", "layer_norm", "rope", "swiglu", "cross_entropy", "fused_linear_cross_entropy"]:
+        assert dispatch.resolve_impl(name).impl_name == "ascend-triton"
+
+
+def test_a_patched_llama_trains_like_the_plain_one(ops, monkeypatch):
+    from liger_kernel.transformers import apply_liger_kernel_to_llama
+    from transformers.models.llama import modeling_llama as llama
+
+    def loss_and_gradients(model, ids):
+        loss = model(input_ids=ids, labels=ids).loss
+        loss.backward()
+        return loss.cpu(), {name: weight.grad.cpu() for name, weight in model.named_parameters()}
+
+    sizes = {"hidden_size": 96, "intermediate_size": 200, "num_attention_heads": 6, "num_key_value_heads": 2}
+    config = llama.LlamaConfig(vocab_size=503, num_hidden_layers=2, tie_word_embeddings=True, **sizes)
+    torch.manual_seed(0)
+    plain, ids = llama.LlamaForCausalLM(config), ints(1, 0, 503, 2, 37).long()
+    patched = copy.deepcopy(plain).npu()
+    want = loss_and_gradients(plain, ids)
+    for name in ["apply_rotary_pos_emb", "LlamaRMSNorm", "LlamaMLP"]:
+        monkeypatch.setattr(llama, name, getattr(llama, name))  # undoes Liger's patches afterwards
+    apply_liger_kernel_to_llama(model=patched)
+    torch.testing.assert_close(loss_and_gradients(patched, dev(ids)), want, rtol=1e-4, atol=1e-6)
 
 
 @each_precision
