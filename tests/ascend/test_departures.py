@@ -40,6 +40,24 @@ def test_loaded_bools_are_int8_that_negate_as_bools():
     check(wanted, a=a, b=b)
 
 
+def test_loaded_and_computed_bools_mix_in_loops_and_branches():
+    @triton.jit
+    def kernel(flags, out):
+        at, row = tl.arange(0, 3), 0
+        seen, kept = at < 0, tl.load(flags + at)
+        while tl.load(flags + row * 3):
+            seen |= tl.load(flags + row * 3 + at)
+            if row == 1:
+                kept = at > 1
+            row += 1
+        tl.store(out + at, ~seen)
+        tl.store(out + 3 + at, ~tl.where(at > 0, kept, tl.load(flags + at)))
+
+    out = dev(torch.zeros(6, dtype=torch.bool))
+    kernel[(1,)](dev(torch.tensor([1, 0, 0, 1, 1, 0, 0, 1, 1]).bool()), out)
+    same(out, torch.tensor([0, 0, 1, 0, 1, 0]).bool())
+
+
 @pytest.mark.filterwarnings("ignore:Logical operators")
 def test_logical_operators_take_any_integers():
     a, b = torch.tensor([0, 2, 4, 0], dtype=torch.int32), torch.tensor([0, 0, 1, 8], dtype=torch.int16)
@@ -140,7 +158,7 @@ def test_habits_of_the_3_2_release_still_work():
 def test_slips_that_newer_triton_refuses_are_accepted():
     @triton.jit(do_not_specialize=["N"])
     def kernel(p, N: tl.constexpr):
-        first, at = tl.load(p), tl.arange(0, N), "no name for this"
+        first, at = tl.load(p), tl.arange(0, N), 7
         tl.store(p + at[:, :, None], first[None, :] + at[:, None])
 
     x = dev(torch.full((3,), 5.0))

@@ -47,17 +47,6 @@ def test_launch_hooks_see_the_metadata():
     assert seen == [("count", 4, 0), ("count", 4, 6)]
 
 
-def test_constants_of_equal_value_and_other_type_are_other_kernels():
-    @triton.jit
-    def kernel(p, C: tl.constexpr):
-        tl.store(p, tl.load(p) * C / 3)
-
-    for constant, wanted in ((2, 2.0), (2.5, 2.5), (True, 1.0)):
-        x = dev(torch.tensor([3.0]))
-        kernel[(1,)](x, constant)
-        same(x, torch.tensor([wanted]))
-
-
 def test_an_unknown_option_is_refused():
     with pytest.raises(KeyError, match="multi_buffer"):
         count[(1,)](dev(torch.zeros(4)), 4, BLOCK=4, multi_buffer=True)

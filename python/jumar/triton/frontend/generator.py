@@ -15,7 +15,7 @@ from triton.compiler.errors import CompilationError
 from .. import diagnostics
 from ..language import cores, descriptors, overrides, tiles
 from . import shapes
-from .semantic import Semantic
+from .semantic import Semantic, is_boolean, retyped
 from .values import Record
 
 
@@ -59,6 +59,12 @@ class _Known(ast.expr):
     known: Any
 
 
+class _Truth(ast.expr):
+    """A syntax node for whether an expression is non-zero."""
+
+    tested: ast.expr
+
+
 def _known(value: Any) -> _Known:
     node = _Known()
     node.known = value
@@ -71,6 +77,7 @@ class Generator(stock.CodeGenerator):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._stock_init(*args, **kwargs)
         self.semantic = Semantic(self)
+        self._open_branches = 0
         # Triton-Ascend 3.2 takes a global that is annotated as constexpr for one.
         for name, annotation in self.gscope.get("__annotations__", {}).items():
             annotated = annotation is tl.constexpr or (isinstance(annotation, str) and annotation.endswith("constexpr"))
@@ -103,6 +110,32 @@ class Generator(stock.CodeGenerator):
         elif not isinstance(loop, ast.Call):
             raise self._unsupported(node, "a `for` loop must be over range, tl.range, tl.static_range or parallel")
         super().visit_For(node)
+
+    def visit_While(self, node: ast.While) -> None:
+        """Before 3.9, Triton takes the condition for an int1 without converting it."""
+        truth, node = _Truth(), copy.copy(node)
+        truth.tested, node.test = node.test, truth
+        super().visit_While(node)
+
+    def visit__Truth(self, node: _Truth) -> Any:
+        value = self.visit(node.tested)
+        value = value.condition if isinstance(value, tl.condition) else value
+        return self.semantic.cast(self.semantic.to_tensor(value), tl.int1)
+
+    def visit_then_else_blocks(self, *args: Any) -> Any:
+        self._open_branches += 1
+        blocks = super().visit_then_else_blocks(*args)
+        self._open_branches -= 1
+        return blocks
+
+    def assignTarget(self, target: ast.expr, value: Any) -> None:
+        """A variable must keep its type through a loop or a branch, and a bool may be an int1 or a loaded int8."""
+        before = self.lscope.get(getattr(target, "id", None))
+        if (self.scf_stack or self._open_branches) and all(
+            isinstance(side, tl.tensor) and is_boolean(side) for side in (before, value)
+        ):
+            value = retyped(self.semantic.cast(value, before.dtype), before.dtype)
+        super().assignTarget(target, value)
 
     def visit_arg(self, node: ast.arg) -> str:
         """Triton-Ascend lets `do_not_specialize` name a constant, which stock Triton refuses here."""

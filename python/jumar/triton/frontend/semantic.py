@@ -36,6 +36,10 @@ def _number(value: Any) -> Any:
     return retyped(value, tl.int8) if getattr(value, "dtype", None) is LOADED_BOOL else value
 
 
+def _boolean_if_both(result: Any, a: Any, b: Any) -> Any:
+    return retyped(result, LOADED_BOOL) if is_boolean(a) and is_boolean(b) and result.dtype == tl.int8 else result
+
+
 def _comparison(name: str) -> Callable[..., Any]:
     """A constant keeps its own type here, so `int8_tile < 300` is legal. Triton 3.9 would narrow it."""
     stock = getattr(TritonSemantic, name)
@@ -46,8 +50,7 @@ def _bitwise(name: str) -> Callable[..., Any]:
     stock = getattr(TritonSemantic, name)
 
     def operation(self: "Semantic", a: Any, b: Any) -> Any:
-        result = stock(self, a, b)
-        return retyped(result, LOADED_BOOL) if is_boolean(a) and is_boolean(b) and result.dtype == tl.int8 else result
+        return _boolean_if_both(stock(self, a, b), a, b)
 
     return operation
 
@@ -172,7 +175,7 @@ class Semantic(TritonSemantic):
         return super().minus(value)
 
     def where(self, condition: Any, a: Any, b: Any) -> Any:
-        return super().where(self.cast(condition, tl.int1), a, b)
+        return _boolean_if_both(super().where(self.cast(condition, tl.int1), a, b), a, b)
 
     def histogram(self, values: Any, bins: int, mask: Any) -> Any:
         if not values.dtype.is_int():

@@ -44,7 +44,7 @@ def validator(stock: Callable[[Sequence[int]], int]) -> Callable[[Sequence[int]]
 def unless_on_gpu(check_descriptor: Callable[[Any], None]) -> Callable[[Any], None]:
     @functools.wraps(check_descriptor)
     def check(descriptor: Any) -> None:
-        with any_shape(not getattr(descriptor.base, "is_cuda", False)):
+        with any_shape(getattr(getattr(descriptor.base, "device", None), "type", None) != "cuda"):
             check_descriptor(descriptor)
 
     return check
