@@ -1,5 +1,6 @@
 #include "compiler/affine.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace jumar::compiler {
@@ -15,6 +16,12 @@ constexpr size_t kMaxTerms = 6;
 
 bool is_index(Elem elem) { return elem == Elem::I32 || elem == Elem::I64; }
 bool is_zero(Value* value) { return constant_bits(value) == 0; }
+
+void merge(Values& into, const Values& more) {
+  for (Value* value : more) {
+    if (std::ranges::find(into, value) == into.end()) into.push_back(value);
+  }
+}
 
 // For each axis of a view's result, the axis of its source that it runs along, or -1 if it runs along none.
 // Empty for a reshape that does more than add and drop unit axes.
@@ -92,6 +99,7 @@ Affine AffineAnalysis::sum(Affine left, const Affine& right, int64_t factor) {
     left.strides[axis] = builder_.binary(Add, left.strides[axis], step);
   }
   for (const Access::Term& term : right.terms) left.terms.push_back({term.offsets, term.scale * factor});
+  merge(left.exact, right.exact);
   return left;
 }
 
@@ -104,6 +112,22 @@ std::optional<Affine> AffineAnalysis::product(Value* tile, Value* factor) {
   return form;
 }
 
+Value* AffineAnalysis::stays_within(const Affine& form, const Shape& shape, int64_t least, int64_t most) {
+  Value* floor = builder_.index(least);
+  Value* ceiling = builder_.index(most);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Value* span = builder_.binary(Mul, form.strides[axis], builder_.index(shape[axis] - 1));
+    floor = builder_.binary(Sub, floor, builder_.binary(MinS, span, builder_.index(0)));
+    ceiling = builder_.binary(Sub, ceiling, builder_.binary(MaxS, span, builder_.index(0)));
+  }
+  Value* base = builder_.convert(form.base, Elem::I64);
+  const auto holds = [&](Predicate predicate, Value* bound, int64_t trivial) {
+    return constant_bits(bound) == trivial ? builder_.constant({Elem::I1}, 1)
+                                           : builder_.compare(predicate, base, bound);
+  };
+  return builder_.binary(And, holds(Predicate::Ge, floor, INT32_MIN), holds(Predicate::Le, ceiling, INT32_MAX));
+}
+
 std::optional<Affine> AffineAnalysis::cast(Value* tile) {
   const Opcode code = tile->def->code;
   const Elem from = tile->operand(0)->type.elem;
@@ -111,8 +135,9 @@ std::optional<Affine> AffineAnalysis::cast(Value* tile) {
   Affine form = affine(tile->operand(0));
   // Terms are read as signed numbers of their own width.
   if ((code == ExtendU || code == Truncate) && !form.terms.empty()) return std::nullopt;
-  // An index that starts below zero crosses the point where an unsigned one wraps, so only a known start will do.
-  if (code == ExtendU && constant_bits(form.base).value_or(-1) < 0) return std::nullopt;
+  // An unsigned index wraps at zero, which is common, so it must be known not to get there.
+  if (code == ExtendU && constant_bits(stays_within(form, tile->type.shape, 0, INT32_MAX)) != 1) return std::nullopt;
+  if (code == ExtendS) form.exact.push_back(stays_within(form, tile->type.shape, INT32_MIN, INT32_MAX));
   form.base = builder_.make(code, tile->type.scalar(), {form.base});
   if (code != Truncate) return form;
   for (Value*& stride : form.strides) stride = builder_.convert(builder_.convert(stride, Elem::I32), Elem::I64);
@@ -128,7 +153,7 @@ std::optional<Affine> AffineAnalysis::view(Value* tile) {
   const Shape& from = tile->operand(0)->type.shape;
   if (!axes && without_unit_axes(from).size() != 1) return std::nullopt;
   const Affine source = affine(tile->operand(0));
-  Affine form{source.base, {}, source.terms};
+  Affine form{source.base, {}, source.terms, source.exact};
   for (Access::Term& term : form.terms) term.offsets = same_view(*tile->def, term.offsets);
   if (axes) {
     for (const int64_t axis : *axes) form.strides.push_back(axis < 0 ? builder_.index(0) : source.strides[axis]);
@@ -177,6 +202,7 @@ std::optional<Box> AffineAnalysis::derive_box(Value* mask) {
 
 Box AffineAnalysis::intersection(Box left, const Box& right) {
   left.enabled = builder_.binary(And, left.enabled, right.enabled);
+  merge(left.exact, right.exact);
   for (size_t axis = 0; axis < left.begin.size(); ++axis) {
     left.begin[axis] = builder_.binary(MaxS, left.begin[axis], right.begin[axis]);
     left.end[axis] = builder_.binary(MinS, left.end[axis], right.end[axis]);
@@ -216,6 +242,10 @@ std::optional<Box> AffineAnalysis::comparison(const Op& compare) {
   const int64_t size = std::abs(slope);
   const int64_t span = size * shape[axis];
   Box result = box(nullptr, shape);
+  for (const Affine* side : {&low, &high}) {
+    merge(result.exact, side->exact);
+    if (side->base->type.elem == Elem::I32) result.exact.push_back(stays_within(*side, shape, INT32_MIN, INT32_MAX));
+  }
   if (slope > 0) {
     Value* covered = builder_.binary(Add, clamped(room, -slack, span - slack), builder_.index(slack + size - 1));
     result.end[axis] = builder_.binary(DivS, covered, builder_.index(size));
@@ -232,6 +262,7 @@ std::optional<Box> AffineAnalysis::view_of_box(const Op& view) {
   const Box source = box(view.operands[0], view.operands[0]->type.shape);
   Box result = box(nullptr, view.result()->type.shape);
   result.enabled = source.enabled;
+  result.exact = source.exact;
   if (source.rest != nullptr) result.rest = same_view(view, source.rest);
   // A unit axis has stride 0, so it never has a bound to lose.
   for (size_t axis = 0; axis < axes->size(); ++axis) {

@@ -1,6 +1,7 @@
 // Reads tiles of integers and pointers as linear functions of their indices, and masks as boxes.
 //
-// One assumption is made: a 32-bit index does not wrap around between one element of a tile and another.
+// A 32-bit index that wraps around between one element of a tile and another is not linear. An address is then that of
+// the sum without wrapping. A mask says so in Box::exact.
 #pragma once
 
 #include <unordered_map>
@@ -16,6 +17,7 @@ struct Affine {
   ir::Value* base = nullptr;  // a scalar of the tile's element type
   ir::Values strides;         // i64 scalars
   std::vector<ir::Access::Term> terms;
+  ir::Values exact;  // i1 scalars: no part of it wrapped before it was widened
 };
 
 // A mask is true where `enabled` holds, begin[k] <= i_k < end[k] on each axis, and `rest` is true.
@@ -23,6 +25,7 @@ struct Box {
   ir::Value* enabled = nullptr;  // an i1 scalar
   ir::Values begin, end;         // i64 scalars, from 0 to the extent
   ir::Value* rest = nullptr;     // optional
+  ir::Values exact;              // i1 scalars: no index that it compares wraps
 };
 
 // The values that it needs are built with `builder`, so its answers hold from that point on.
@@ -39,6 +42,7 @@ class AffineAnalysis {
   std::optional<Affine> derive(ir::Value* tile);
   Affine sum(Affine left, const Affine& right, int64_t factor);
   std::optional<Affine> product(ir::Value* tile, ir::Value* factor);
+  ir::Value* stays_within(const Affine& form, const ir::Shape& shape, int64_t least, int64_t most);
   std::optional<Affine> cast(ir::Value* tile);
   std::optional<Affine> view(ir::Value* tile);
   ir::Value* same_view(const ir::Op& view, ir::Value* tile);

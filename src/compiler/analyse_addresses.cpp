@@ -14,6 +14,9 @@ bool analyse(Builder& builder, Op& op) {
   AffineAnalysis analysis(builder);
   const Affine address = analysis.affine(access.base);
   Box box = analysis.box(access.mask, shape);
+  for (Value* exact : box.exact) {
+    builder.add(Opcode::Assert, {exact})->text = "a 32-bit index in this mask overflows inside the tile; use tl.int64";
+  }
   box.end[0] = builder.select(box.enabled, box.end[0], builder.index(0));
   access.base = address.base;
   access.terms = address.terms;

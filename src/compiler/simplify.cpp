@@ -36,6 +36,7 @@ bool simplify_branch(Builder& builder, const Op& branch) {
 
 bool fold_op(Builder& builder, Op& op) {
   if (op.code == Opcode::If) return simplify_branch(builder, op);
+  if (op.code == Opcode::Assert) return constant_bits(op.operands[0]) == 1;
   if (op.code == Opcode::Loop) forward_invariants(op);
   if (!is_plain_function(op)) return false;
   op.result()->replacement = fold(builder, op.code, op.result()->type, op.operands, op.attributes);
@@ -49,12 +50,12 @@ class Merger {
     for (Op* op : std::exchange(block.ops, {})) {
       for (Value*& operand : op->operands) operand = resolved(operand);
       for (Block* inner : op->blocks) run(*inner);
-      if (is_plain_function(*op)) {
-        const Type& type = op->result()->type;
+      if (is_plain_function(*op) || op->code == Opcode::Assert) {
+        const Type type = op->results.empty() ? Type{} : op->result()->type;
         Key key{op->code, op->operands, op->attributes, type.elem, type.pointee, type.shape, op->text};
-        const auto [entry, fresh] = seen_.try_emplace(std::move(key), op->result());
+        const auto [entry, fresh] = seen_.try_emplace(std::move(key), op);
         if (!fresh) {
-          op->result()->replacement = entry->second;
+          if (!op->results.empty()) op->result()->replacement = entry->second->result();
           continue;
         }
         added.push_back(entry);
@@ -66,7 +67,7 @@ class Merger {
 
  private:
   using Key = std::tuple<Opcode, Values, std::vector<int64_t>, Elem, Elem, Shape, std::string>;
-  using Seen = std::map<Key, Value*>;
+  using Seen = std::map<Key, const Op*>;
   Seen seen_;
 };
 

@@ -25,26 +25,18 @@ Job::Job(const Kernel& kernel, const Grid& grid, int64_t programs, const uint64_
       programs_(programs),
       arguments_(arguments),
       options_(options),
-      next_interrupt_check_(jumar_clock() + kInterruptPeriod) {}
-
-// Long batches keep each thread's memory traffic sequential; they shrink so that all threads end together.
-Job::Batch Job::take() {
-  int64_t begin = next_;
-  while (begin < programs_ && !stopped_) {
-    const int64_t size = kernel_.info().waits ? 1 : std::max<int64_t>(1, (programs_ - begin) / (int64_t{3} * threads_));
-    if (next_.compare_exchange_weak(begin, begin + size)) return {begin, begin + size};
-  }
-  return {};
-}
+      next_interrupt_check_(jumar_clock() + kInterruptPeriod),
+      threads_(options.threads > 0 ? options.threads : pool_size()),
+      shares_(programs, threads_, kernel.info().waits) {}
 
 void Job::fail(std::exception_ptr error) {
   const std::lock_guard lock(mutex_);
   if (!stopped_.exchange(true)) error_ = std::move(error);
 }
 
-void Job::work(int64_t deadline) noexcept {
+void Job::work(int thread, int64_t deadline) noexcept {
   try {
-    Worker(*this).run(deadline);
+    Worker(*this, thread).run(deadline);
   } catch (const std::bad_alloc&) {
     const KernelInfo& info = kernel_.info();
     const std::string cause =
@@ -79,7 +71,7 @@ void Job::await_others() {
 
 // On the chip dozens of programs run at once, so one may wait for another that has not started here.
 void Job::add_thread_if_stalled(int64_t now, int64_t patience) {
-  if (next_ >= programs_) return;
+  if (shares_.exhausted()) return;
   const std::lock_guard lock(mutex_);
   if (stalled_at_ != finished_) {
     stalled_at_ = finished_;
@@ -88,7 +80,7 @@ void Job::add_thread_if_stalled(int64_t now, int64_t patience) {
   if (now - stalled_since_ < patience || stopped_ || std::ssize(extra_threads_) >= kMaxWaitingPrograms) return;
   stalled_since_ = now;
   try {
-    extra_threads_.emplace_back([this] { work(); });
+    extra_threads_.emplace_back([this] { work(0); });
   } catch (const std::system_error&) {
     stalled_since_ += kInterruptPeriod;  // the system has no thread to give for now
   }
@@ -110,15 +102,14 @@ bool Job::has_passed(int64_t round) {
   return round_ != round;
 }
 
-void Job::run(int threads, bool likely_short) {
-  threads_ = threads;
-  if (likely_short) work(jumar_clock() + 2 * kWorthSharing);
+void Job::run(bool likely_short) {
+  if (likely_short) work(0, jumar_clock() + 2 * kWorthSharing);
   if (finished_ < programs_ && !stopped_) {
     const auto share = [](void* job) {
-      static_cast<Job*>(job)->work();
+      static_cast<Job*>(job)->work(pool_thread());
       static_cast<Job*>(job)->await_others();
     };
-    run_on_pool(programs_ - next_ > 1 ? threads : 1, share, this);
+    run_on_pool(programs_ - finished_ > 1 ? threads_ : 1, share, this);
   }
   std::unique_lock lock(mutex_);
   stopped_ = true;
@@ -135,11 +126,10 @@ void Kernel::launch(const Grid& grid, const uint64_t* arguments, const LaunchOpt
   }
   if (programs == 0) return;
   install_fault_handler();
-  const int threads = options.threads > 0 ? options.threads : pool_size();
   const double expected = nanoseconds_per_program_ * static_cast<double>(programs);
   const bool likely_short = expected >= 0 && expected < kWorthSharing && !info_.waits;
   const int64_t start = jumar_clock();
-  Job(*this, grid, programs, arguments, options).run(threads, likely_short);
+  Job(*this, grid, programs, arguments, options).run(likely_short);
   nanoseconds_per_program_ = static_cast<double>(jumar_clock() - start) / static_cast<double>(programs);
 }
 

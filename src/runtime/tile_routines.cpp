@@ -102,6 +102,20 @@ void jumar_histogram(int32_t* bins, int64_t bin_count, const void* values, int64
   }
 }
 
+// Steps that repeat, or alternate between two sizes, are expected to go on, even after one that breaks the pattern.
+void jumar_forecast(jumar::Forecast* forecast, int64_t start, int64_t pitch, int64_t rows, int64_t row_bytes) {
+  const auto step = static_cast<int64_t>(static_cast<uint64_t>(start) - forecast->last_start);
+  const auto [first, second, third] = forecast->last_steps;
+  uint64_t ahead = 0;
+  if (step == first || first == second || (step == second && first == third)) {
+    ahead = first;
+  } else if (step == second) {
+    ahead = step;
+  }
+  *forecast = {
+      static_cast<int64_t>(start + ahead), pitch, ahead != 0 ? rows : 0, row_bytes, start, {step, first, second}};
+}
+
 void jumar_move_lanes(char* to, const char* from, uint64_t mask, int64_t size) {
   while (mask != 0) {
     const int first = std::countr_zero(mask);

@@ -21,10 +21,11 @@ constexpr int64_t kBarrierPatience = 50'000;
 }  // namespace
 
 void Worker::run(int64_t deadline) {
-  const size_t tiles = kernel().scratch_bytes + 2 * kScratchMargin;
+  const size_t tiles = std::max<size_t>(kernel().scratch_bytes, kMaxForecasts * sizeof(Forecast)) + 2 * kScratchMargin;
   const Scratch scratch(tiles + kernel().sites.size() * sizeof(uint64_t));
   rows = reinterpret_cast<uint64_t*>(scratch.data() + tiles);
   std::fill_n(rows, kernel().sites.size(), 0);
+  std::fill_n(reinterpret_cast<Forecast*>(scratch.data() + kScratchMargin), kMaxForecasts, Forecast{});
   grid = job_.grid_;
   budget = kIterationsPerPoll;
   const FaultScope scope(this);
@@ -52,7 +53,9 @@ void Worker::run(int64_t deadline) {
 // Nothing here may need destroying: a failing program jumps over this frame.
 void Worker::run_programs(char* scratch, int64_t deadline) {
   const KernelEntry entry = job_.kernel_.entry();
-  for (Job::Batch batch = job_.take(); batch.begin < batch.end; batch = job_.take()) {
+  while (!job_.stopped_) {
+    const Shares::Batch batch = job_.shares_.take(thread_);
+    if (batch.begin == batch.end) return;
     const int64_t plane = batch.begin / grid[0];
     program = {static_cast<int32_t>(batch.begin % grid[0]), static_cast<int32_t>(plane % grid[1]),
                static_cast<int32_t>(plane / grid[1])};

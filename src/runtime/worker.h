@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "runtime/launch.h"
+#include "runtime/shares.h"
 
 namespace jumar {
 
@@ -18,18 +19,13 @@ class Job {
   Job(const Kernel& kernel, const Grid& grid, int64_t programs, const uint64_t* arguments,
       const LaunchOptions& options);
 
-  // On `threads` threads, or on one for as long as the work proves too short to be worth sharing.
-  void run(int threads, bool likely_short);
+  // A job that is likely short stays on this thread for as long as that proves true.
+  void run(bool likely_short);
 
  private:
   friend class Worker;
 
-  struct Batch {
-    int64_t begin, end;
-  };
-
-  Batch take();
-  void work(int64_t deadline = 0) noexcept;
+  void work(int thread, int64_t deadline = 0) noexcept;
   void await_others();
   void fail(std::exception_ptr error);
   void check_interrupt(int64_t now);
@@ -45,11 +41,11 @@ class Job {
   const LaunchOptions& options_;
   std::thread::id launcher_ = std::this_thread::get_id();
   int64_t next_interrupt_check_;
-  int threads_ = 1;
+  int threads_;
+  Shares shares_;
 
   alignas(64) std::atomic<bool> stopped_ = false;
-  alignas(64) std::atomic<int64_t> next_ = 0;
-  std::atomic<int64_t> finished_ = 0;
+  alignas(64) std::atomic<int64_t> finished_ = 0;
 
   std::mutex mutex_;  // guards the rest
   std::exception_ptr error_;
@@ -62,7 +58,7 @@ class Job {
 
 class Worker : private Frame {
  public:
-  explicit Worker(Job& job) : job_(job) {}
+  Worker(Job& job, int thread) : job_(job), thread_(thread) {}
 
   static Worker& of(Frame* frame) { return *static_cast<Worker*>(frame); }
   [[nodiscard]] const KernelInfo& kernel() const { return job_.kernel_.info(); }
@@ -86,6 +82,7 @@ class Worker : private Frame {
   [[noreturn]] void report(const Site* at, const std::string& cause) const;
 
   Job& job_;
+  int thread_;
   sigjmp_buf exit_{};
   uint64_t fault_address_ = 0;
   int64_t waits_ = 0;

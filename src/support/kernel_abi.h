@@ -29,6 +29,18 @@ using KernelEntry = void (*)(Frame* frame, const uint64_t* arguments, char* scra
 // Vector code may read this far before and after its scratch.
 inline constexpr int64_t kScratchMargin = 2048;
 
+// Where a load or store will go next, judging by where it has been. Scratch starts with kMaxForecasts of these, zeroed.
+struct Forecast {
+  int64_t start = 0;  // an address
+  int64_t pitch = 0;
+  int64_t rows = 0;  // 0 if there is no telling
+  int64_t row_bytes = 0;
+  int64_t last_start = 0;
+  std::array<int64_t, 3> last_steps{};  // the latest first
+};
+
+inline constexpr int64_t kMaxForecasts = 32;
+
 // A place in a kernel that can fail or print.
 struct Site {
   Location where;

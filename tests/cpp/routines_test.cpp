@@ -34,7 +34,7 @@ void check_dot(JumarDot* dot, Element (*encode)(int64_t)) {
     for (int64_t k = 0; k < std::ssize(b); ++k) b[k] = encode(sample(k + 11));
     std::vector<Sum> result(kBatch * rows * columns);
     const std::vector<Sum> addend(result.size() + 64, 3);
-    std::vector<Element> work(depth * (columns + 15));
+    std::vector<Element> work(depth * (columns + 15) + 4 * rows);
     dot(result.data(), addend.data(), a.data(), b.data(), kBatch, rows, columns, depth, work.data());
     for (int64_t at = 0; at < std::ssize(result); ++at) {
       const int64_t row = at / columns;

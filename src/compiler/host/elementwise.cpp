@@ -48,6 +48,11 @@ Val divide(const Val& left, const Val& right, bool is_signed) {
   Val quotient;
   if (!left.is_vector() && !right.is_vector()) {
     quotient = b.binary(op, left, safe);
+  } else if (kind != Kind::I64 && !right.is_vector()) {
+    // The reciprocal is a little too large, so that a whole quotient is not rounded down; too little to reach the next.
+    const std::string_view convert = is_signed ? "sitofp" : "uitofp";
+    const Val reciprocal = b.real({Kind::F64}, 1 + 0x1p-40) / b.cast(convert, safe, Kind::F64);
+    quotient = b.cast(is_signed ? "fptosi" : "fptoui", b.cast(convert, left, Kind::F64) * reciprocal, kind);
   } else if (kind != Kind::I64) {
     quotient = through_floats(kind == Kind::I32 ? Kind::F64 : Kind::F32);
   } else {

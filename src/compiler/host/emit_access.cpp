@@ -1,5 +1,6 @@
-// Loads, stores and atomics.
+// Loads and stores.
 #include <cstddef>
+#include <utility>
 
 #include "compiler/host/emitter.h"
 
@@ -8,19 +9,6 @@ namespace jumar::host {
 using namespace ir;
 
 namespace {
-
-// The first byte of a window's box, and the one after its last, as integers.
-Range bytes_of(const Window& window, int64_t size) {
-  const Val base = window.base.builder->cast("ptrtoint", window.base, Kind::I64);
-  Range range{base, base + size};
-  for (size_t axis = 0; axis < window.box.size(); ++axis) {
-    const Val first = window.box[axis].begin * window.strides[axis];
-    const Val last = (window.box[axis].end - 1) * window.strides[axis];
-    const Val ascends = window.strides[axis] >= 0;
-    range = {range.begin + select(ascends, first, last), range.end + select(ascends, last, first)};
-  }
-  return range;
-}
 
 Window without_unit_axes(const Window& window, const Shape& shape) {
   Window kept{window.base};
@@ -48,39 +36,6 @@ Val coincide(const Window& load, const Window& store, int64_t size) {
   return same;
 }
 
-Val update_narrow_float(Rmw rmw, Elem elem, const Val& pointer, const Val& operand) {
-  LlvmBuilder& b = *pointer.builder;
-  const Val right = convert_float(operand, elem, Elem::F32);
-  const Vals last = b.loop({b.load(operand.type, pointer), b.flag(true)}, [&](const Vals& carried) {
-    b.leave_unless(carried[1]);
-    const Val left = convert_float(carried[0], elem, Elem::F32);
-    const Val next =
-        rmw == Rmw::FAdd ? left + right : b.intrinsic(rmw == Rmw::Max ? "maxnum" : "minnum", {left, right});
-    const Val seen = b.compare_and_swap(pointer, carried[0], convert_float(next, Elem::F32, elem));
-    return Vals{seen, b.compare("ne", seen, carried[0])};
-  });
-  return last[0];
-}
-
-Val update(Rmw rmw, Elem elem, const Val& pointer, const Val& operand, const Val& expected) {
-  static const std::map<Rmw, std::string_view> kOnIntegers{
-      {Rmw::And, "and"}, {Rmw::Or, "or"},     {Rmw::Xor, "xor"},   {Rmw::Add, "add"},      {Rmw::Max, "max"},
-      {Rmw::Min, "min"}, {Rmw::MaxU, "umax"}, {Rmw::MinU, "umin"}, {Rmw::Exchange, "xchg"}};
-  static const std::map<Rmw, std::string_view> kOnFloats{{Rmw::FAdd, "fadd"}, {Rmw::Max, "fmax"}, {Rmw::Min, "fmin"}};
-  LlvmBuilder& b = *pointer.builder;
-  if (is_float(elem) && kOnFloats.contains(rmw)) {
-    return is_narrow_float(elem) ? update_narrow_float(rmw, elem, pointer, operand)
-                                 : b.atomic_update(kOnFloats.at(rmw), pointer, operand);
-  }
-  // A boolean in memory must stay 0 or 1.
-  if (elem == Elem::I1 && rmw == Rmw::Add) rmw = Rmw::Or;
-  const Ty bits{integer_kind(bits_of(operand.type.kind))};
-  const Val old = rmw == Rmw::CompareAndSwap
-                      ? b.compare_and_swap(pointer, b.bitcast(expected, bits), b.bitcast(operand, bits))
-                      : b.atomic_update(kOnIntegers.at(rmw), pointer, b.bitcast(operand, bits));
-  return b.bitcast(old, operand.type);
-}
-
 }  // namespace
 
 Window Emitter::window_of(const Access& access) {
@@ -93,19 +48,25 @@ Window Emitter::window_of(const Access& access) {
 }
 
 // Also adds the op's site, and notes what a fault handler needs to find it.
-Lanes Emitter::locate(const Op& op, Window window, const Index& index) {
+Lanes Emitter::locate(const Op& op, Window window, const Index& index, const Val& use_terms) {
   const Access access = Access::of(op);
   Val spread;
+  int64_t scale = 1;
   for (const Access::Term& term : access.terms) {
-    const Val bytes = b_.resize(evaluate(term.offsets, index), Kind::I64) * term.scale;
-    if (bytes.is_vector()) {
-      spread = spread ? spread + bytes : bytes;
+    const Val offsets = evaluate(term.offsets, index);
+    const auto bytes = [&] { return b_.resize(offsets, Kind::I64) * term.scale; };
+    if (!offsets.is_vector()) {
+      window.base = b_.offset(window.base, use_terms ? select(use_terms, bytes(), 0) : bytes());
+    } else if (spread) {
+      spread = b_.resize(spread, Kind::I64) * std::exchange(scale, 1) + bytes();
     } else {
-      window.base = b_.offset(window.base, bytes);
+      spread = offsets;
+      scale = term.scale;
     }
   }
   Lanes lanes = lanes_at(window, index);
   lanes.spread = spread;
+  lanes.scale = scale;
   if (access.mask != nullptr) {
     const Val rest = evaluate(access.mask, index);
     if (rest.is_vector()) {
@@ -139,18 +100,40 @@ Val Emitter::compute_load(const Op& op, const Index& index) {
   return value;
 }
 
+// The first byte that the access may touch and the one after its last, as integers. Its terms must be per row.
+Range Emitter::bytes_of(const Access& access) {
+  const Window window = window_of(access);
+  Range range{scalar(access.base), scalar(access.base) + byte_size(access.data->type.elem)};
+  const auto widen = [&](const Val& one, const Val& other) {
+    range = {range.begin + at_most(one, other), range.end + at_least(one, other)};
+  };
+  for (size_t axis = 0; axis < window.box.size(); ++axis) {
+    widen(window.box[axis].begin * window.strides[axis], (window.box[axis].end - 1) * window.strides[axis]);
+  }
+  for (const Access::Term& term : access.terms) {
+    Index row;
+    for (const Range& bounds : window.box) row.axes.push_back({bounds.begin, 0, bounds});
+    const int axis = innermost_axis(per_row_source(term.offsets)->type.shape);
+    const Vals none{b_.index(INT64_MAX / 4), b_.index(-INT64_MAX / 4)};
+    const Vals extremes = for_each_vector(b_, row, axis, 1, none, [&](const Index& index, const Vals& so_far) {
+      const Val bytes = b_.resize(evaluate(term.offsets, index), Kind::I64) * term.scale;
+      return Vals{at_most(so_far[0], bytes), at_least(so_far[1], bytes)};
+    });
+    widen(extremes[0], extremes[1]);
+  }
+  return range;
+}
+
 // Triton reads a whole tile before it writes one. Doing both a vector at a time gives the same result only if the
 // store leaves alone what the load has yet to read.
 Val Emitter::is_safe_to_fuse(const Access& load, const Access& store) {
-  const Window from = window_of(load);
-  const Window to = window_of(store);
-  const int64_t size = byte_size(store.data->type.elem);
-  const Range read = bytes_of(from, byte_size(load.data->type.elem));
-  const Range written = bytes_of(to, size);
+  const Range read = bytes_of(load);
+  const Range written = bytes_of(store);
   const Val apart = (read.end <= written.begin) | (written.end <= read.begin);
-  if (byte_size(load.data->type.elem) != size) return apart;
-  return apart |
-         coincide(without_unit_axes(from, load.data->type.shape), without_unit_axes(to, store.data->type.shape), size);
+  const int64_t size = byte_size(store.data->type.elem);
+  if (byte_size(load.data->type.elem) != size || !load.terms.empty() || !store.terms.empty()) return apart;
+  return apart | coincide(without_unit_axes(window_of(load), load.data->type.shape),
+                          without_unit_axes(window_of(store), store.data->type.shape), size);
 }
 
 // If a fused load overlaps the store, the nest writes to scratch instead, and a second one copies that out.
@@ -159,7 +142,9 @@ void Emitter::emit_store(const Op& op) {
   const Type& type = access.data->type;
   const Window target = window_of(access);
   Val direct = b_.flag(true);
-  for (const Op* load : plan_.at(op).loads) direct = direct & is_safe_to_fuse(Access::of(*load), access);
+  in_nest(op, [&] {
+    for (const Op* load : plan_.at(op).loads) direct = direct & is_safe_to_fuse(Access::of(*load), access);
+  });
   const bool may_detour = direct.known != 1;
   const int64_t detour_offset = may_detour ? layout_.allocate(type.bytes()) : 0;
   const Window detour = dense_window(scratch_at(detour_offset), type);
@@ -168,39 +153,23 @@ void Emitter::emit_store(const Op& op) {
   for (size_t axis = 0; axis < window.strides.size(); ++axis) {
     window.strides[axis] = select(direct, target.strides[axis], detour.strides[axis]);
   }
-  const auto store = [&](const Window& to, const Index& index, const Val& value) {
-    const Lanes lanes = locate(op, to, index);
+  const auto store = [&](const Lanes& lanes, const Val& value) {
     mark_gather(lanes, [&] { store_lanes(lanes, value); });
   };
   in_nest(op, [&] {
-    for_each(type.shape, target.box, lanes_for(op, type.shape),
-             [&](const Index& index) { store(window, index, evaluate(access.data, index)); });
+    for_each(type.shape, target.box, lanes_for(op, type.shape), [&](const Index& index) {
+      const Val value = evaluate(access.data, index);
+      store(locate(op, window, index, direct), value);
+    });
   });
   if (!may_detour) return;
   b_.when(invert(direct), Odds::Unlikely, [&] {
     in_nest(op, [&] {
       for_each(type.shape, target.box, lanes_for(op, type.shape, 1),
-               [&](const Index& index) { store(target, index, read(detour.base, type, index)); });
+               [&](const Index& index) { store(locate(op, target, index), read(detour.base, type, index)); });
     });
   });
   layout_.release(detour_offset);
-}
-
-void Emitter::emit_atomic(const Op& op) {
-  const Access access = Access::of(op);
-  const Type& type = access.data->type;
-  in_nest(op, [&] {
-    for_each(type.shape, 1, [&](const Index& index) {
-      const Val operand = to_memory(evaluate(access.data, index));
-      const Val expected = access.expected != nullptr ? to_memory(evaluate(access.expected, index)) : Val{};
-      const Lanes lane = locate(op, window_of(access), index);
-      const Vals old = b_.branch(
-          lane.guard.mask(), Odds::Even,
-          [&] { return Vals{update(op.mode<Rmw>(), type.elem, lane.pointer, operand, expected)}; },
-          [&] { return Vals{like(operand, 0)}; });
-      write(op.result(), index, from_memory(old[0], register_kind(type.elem)));
-    });
-  });
 }
 
 }  // namespace jumar::host

@@ -15,9 +15,9 @@ void Emitter::emit_dot(const Op& op) {
   const Val none = b_.cast("inttoptr", b_.index(0), Kind::Ptr);
   const Val addend = constant_bits(op.operands[2]) == 0 ? none : storage(op.operands[2]);
   const Val result = storage(op.result());
-  // Types narrower than their sum are first repacked, with columns padded to a multiple of 16.
+  // Types narrower than their sum are first repacked, with columns padded to a multiple of 16, and a word for each row.
   const bool repacks = left.elem != op.result()->type.elem;
-  const int64_t work = layout_.allocate(repacks ? depth * (columns + 15) * byte_size(left.elem) : 0);
+  const int64_t work = layout_.allocate(repacks ? depth * (columns + 15) * byte_size(left.elem) + 4 * rows : 0);
   b_.call(fmt::format("jumar_dot_{}", info(left.elem).name), {},
           {result, addend, storage(op.operands[0]), storage(op.operands[1]), b_.index(left.count() / (rows * depth)),
            b_.index(rows), b_.index(columns), b_.index(depth), scratch_at(work)});

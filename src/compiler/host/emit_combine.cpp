@@ -83,6 +83,7 @@ void Emitter::reduce_rows(const Op& op) {
   for_each_row(b_, box, axis, [&](const Index& row) {
     const Vals initial = neutral ? Vals{neutral} : zeros_like(b_, op.operands, lanes);
     Vals sums = for_each_vector(b_, row, axis, lanes, initial, [&](const Index& index, const Vals& carried) {
+      prefetch(shape, index);
       const Vals values = evaluate(op.operands, index);
       const Val first = neutral ? b_.flag(false) : equal(index.axes[axis].at, 0);
       const Vals next = combine_unless(first, op, [&] { return carried; }, values, lanes);
@@ -104,6 +105,7 @@ void Emitter::scan_rows(const Op& op) {
   for_each_row(b_, whole_box(b_, shape), axis, [&](const Index& row) {
     for_each_vector(
         b_, row, axis, lanes, zeros_like(b_, op.operands, lanes), [&](const Index& index, const Vals& carried) {
+          prefetch(shape, index);
           Vals values = mapped(evaluate(op.operands, index), [&](const Val& value) { return b_.splat(value, lanes); });
           for (int distance = 1; distance < lanes; distance *= 2) {
             const Vals behind = mapped(values, [&](const Val& value) {

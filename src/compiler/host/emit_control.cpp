@@ -30,6 +30,7 @@ bool is_straight_line(const Block& block) {
 Emitter::Emitter(const Function& function, const Plan& plan, LlvmBuilder& builder, KernelInfo& info)
     : function_(function),
       plan_(plan),
+      streams_(function, plan),
       b_(builder),
       info_(info),
       frame_(builder.parameter(Kind::Ptr)),
@@ -39,6 +40,7 @@ Emitter::Emitter(const Function& function, const Plan& plan, LlvmBuilder& builde
       scalars_(function.value_count()) {}
 
 void Emitter::run() {
+  layout_.allocate(kMaxForecasts * sizeof(Forecast));
   for (const Value* parameter : function_.body.arguments) {
     if (parameter->type.is_tile()) throw CompileError("a tile cannot be a kernel's argument", function_.where);
     const Kind kind = register_kind(parameter->type.elem);
@@ -62,6 +64,7 @@ Vals Emitter::emit_block(const Block& block) {
     if (op->code == Opcode::Yield) {
       yielded = emit_yield(*op);
     } else {
+      update_forecast(*op);
       emit(*op);
     }
     for (const Value* tile : plan_.at(*op).expired) {

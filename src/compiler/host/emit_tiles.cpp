@@ -15,19 +15,12 @@ namespace {
 
 // Nests up to these costs work on four and two vectors at a time, to hide latency and loop overhead.
 constexpr int kCostForFourVectors = 14;
-constexpr int kCostForTwoVectors = 70;
+constexpr int kCostForTwoVectors = 160;
 
 std::string key_of(const Value* tile, const Index& index) {
   std::string key = std::to_string(tile->id);
   for (const Coordinate& c : index.axes) key += fmt::format(",{}+{}", c.at.text, c.step);
   return key;
-}
-
-bool moves_runs(const Op& op) {
-  if (!is_access(op)) return true;
-  const Access access = Access::of(op);
-  const int inner = innermost_axis(access.data->type.shape);
-  return inner < 0 || constant_bits(access.axes[inner].stride) == byte_size(access.data->type.elem);
 }
 
 // offset + stride * c
@@ -173,6 +166,7 @@ void Emitter::for_each(const Shape& shape, const std::vector<Range>& box, int la
   const bool saves = !plan_.at(*nest_.op).saved.empty();
   for_each_row(b_, saves ? whole_box(b_, shape) : box, inner, [&](const Index& row) {
     for_each_vector(b_, row, inner, lanes, {}, [&](const Index& index, const Vals&) {
+      prefetch(shape, index);
       body(index);
       return Vals{};
     });

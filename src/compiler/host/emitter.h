@@ -5,6 +5,7 @@
 #include "compiler/host/index.h"
 #include "compiler/host/plan.h"
 #include "compiler/host/scratch.h"
+#include "compiler/host/streams.h"
 #include "ir/access.h"
 #include "support/kernel_abi.h"
 
@@ -63,12 +64,22 @@ class Emitter {
 
   // emit_access.cpp
   Window window_of(const ir::Access& access);
-  Lanes locate(const ir::Op& op, Window window, const Index& index);
+  Lanes locate(const ir::Op& op, Window window, const Index& index, const Val& use_terms = {});
   void mark_gather(const Lanes& lanes, const std::function<void()>& access);
   Val compute_load(const ir::Op& op, const Index& index);
+  Range bytes_of(const ir::Access& access);
   Val is_safe_to_fuse(const ir::Access& load, const ir::Access& store);
   void emit_store(const ir::Op& op);
+
+  // emit_atomic.cpp
+  void update_one(const ir::Op& op, const Index& index);
+  void update_several(const ir::Op& op, const Index& index);
   void emit_atomic(const ir::Op& op);
+
+  // emit_prefetch.cpp
+  Val forecast_field(const ir::Op& access, size_t offset);
+  void update_forecast(const ir::Op& op);
+  void prefetch(const ir::Shape& shape, const Index& index);
 
   // emit_combine.cpp
   Vals combine(const ir::Op& op, const Vals& earlier, const Vals& later, int lanes);
@@ -88,6 +99,7 @@ class Emitter {
 
   const ir::Function& function_;
   const Plan& plan_;
+  Streams streams_;
   LlvmBuilder& b_;
   KernelInfo& info_;
   Val frame_, arguments_, scratch_, rows_;

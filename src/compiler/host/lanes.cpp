@@ -77,17 +77,34 @@ void scatter(const Val& pointers, const Val& mask, const Val& value) {
   }
 }
 
-Val offsets_of(const Lanes& lanes) {
-  const Val steps = ramp(*lanes.step.builder, {Kind::I64, lanes.count}) * lanes.step;
-  return lanes.spread ? steps + lanes.spread : steps;
-}
+// The lanes' distances from their pointer, kept in 32 bits where they came so.
+class Offsets {
+ public:
+  explicit Offsets(const Lanes& lanes) : pointer_(lanes.pointer), units_(lanes.spread), scale_(lanes.scale) {
+    if (lanes.spread && lanes.step.known == 0) return;
+    const Val steps = ramp(*lanes.step.builder, {Kind::I64, lanes.count}) * lanes.step;
+    units_ = lanes.spread ? steps + bytes(units_) : steps;
+    scale_ = 1;
+  }
 
-// Computed offsets such as `i % n` are mostly runs, and `i // n` mostly one address. Both beat a gather by far.
-Val follows(const Val& offsets, int64_t step, const Val& mask) {
-  LlvmBuilder& b = *mask.builder;
-  const Val expected = ramp(b, offsets.type, step) + b.extract(offsets, 0);
-  return b.all(equal(offsets, expected) | invert(mask));
-}
+  [[nodiscard]] Val pointers() const { return pointer_.builder->offset(pointer_, bytes(units_)); }
+  [[nodiscard]] Val first() const {
+    return pointer_.builder->offset(pointer_, bytes(pointer_.builder->extract(units_, 0)));
+  }
+
+  // Computed offsets such as `i % n` are mostly runs, and `i // n` mostly one address. Both beat a gather by far.
+  [[nodiscard]] Val follow(int64_t step, const Val& mask) const {
+    LlvmBuilder& b = *mask.builder;
+    if (step % scale_ != 0 || units_.type.kind < Kind::I32) return b.flag(false);
+    return b.all(equal(units_, ramp(b, units_.type, step / scale_) + b.extract(units_, 0)) | invert(mask));
+  }
+
+ private:
+  [[nodiscard]] Val bytes(const Val& units) const { return units.builder->resize(units, Kind::I64) * scale_; }
+
+  Val pointer_, units_;
+  int64_t scale_;
+};
 
 Val load_one(const Val& pointer, const Val& mask, const Val& other) {
   LlvmBuilder& b = *mask.builder;
@@ -100,14 +117,14 @@ Val load_one(const Val& pointer, const Val& mask, const Val& other) {
 Val load_scattered(const Lanes& lanes, const Val& other) {
   LlvmBuilder& b = *other.builder;
   const Val mask = b.splat(lanes.guard.mask(), lanes.count);
-  const Val offsets = offsets_of(lanes);
-  const auto general = [&] { return Vals{gather(b.offset(lanes.pointer, offsets), mask, other)}; };
+  const Offsets offsets(lanes);
+  const auto general = [&] { return Vals{gather(offsets.pointers(), mask, other)}; };
   if (!lanes.spread) return general()[0];
-  const Val first = b.offset(lanes.pointer, b.extract(offsets, 0));
+  const Val first = offsets.first();
   const auto run = [&] { return Vals{load_run(first, mask, other)}; };
   const auto one = [&] { return Vals{b.splat(load_one(first, mask, other), lanes.count)}; };
-  return b.branch(follows(offsets, size_of(other), mask), Odds::Even, run,
-                  [&] { return b.branch(follows(offsets, 0, mask), Odds::Even, one, general); })[0];
+  return b.branch(offsets.follow(size_of(other), mask), Odds::Even, run,
+                  [&] { return b.branch(offsets.follow(0, mask), Odds::Even, one, general); })[0];
 }
 
 Val load_bytes(const Lanes& lanes, const Val& given) {
@@ -137,16 +154,16 @@ Val load_bytes(const Lanes& lanes, const Val& given) {
 void store_scattered(const Lanes& lanes, const Val& value) {
   LlvmBuilder& b = *value.builder;
   const Val mask = b.splat(lanes.guard.mask(), lanes.count);
-  const Val offsets = offsets_of(lanes);
-  const Val is_run = lanes.spread ? follows(offsets, size_of(value), mask) : b.flag(false);
+  const Offsets offsets(lanes);
+  const Val is_run = lanes.spread ? offsets.follow(size_of(value), mask) : b.flag(false);
   b.branch(
       is_run, Odds::Even,
       [&] {
-        store_run(b.offset(lanes.pointer, b.extract(offsets, 0)), mask, value);
+        store_run(offsets.first(), mask, value);
         return Vals{};
       },
       [&] {
-        scatter(b.offset(lanes.pointer, offsets), mask, value);
+        scatter(offsets.pointers(), mask, value);
         return Vals{};
       });
 }

@@ -14,13 +14,14 @@ struct Guard {
   [[nodiscard]] Val mask() const { return rest ? box() & rest : box(); }
 };
 
-// Lane k is at pointer + k * step + spread[k], in bytes.
+// Lane k is at pointer + k * step + spread[k] * scale, in bytes.
 struct Lanes {
   int count = 1;
   Val pointer;
   Val step;
   Val spread;  // optional
   Guard guard;
+  int64_t scale = 1;
 };
 
 // `other` gives the type, and the lanes that are off. The result may be a scalar, if all lanes are equal.

@@ -17,7 +17,7 @@
 
 namespace jumar::host {
 
-enum class Kind : uint8_t { I1, I8, I16, I32, I64, F16, F32, F64, Ptr, Void };
+enum class Kind : uint8_t { I1, I8, I16, I32, I64, I128, F16, F32, F64, Ptr, Void };
 
 // How an element is held in a register: narrow floats as their bits, and pointers as i64.
 Kind register_kind(Elem elem);

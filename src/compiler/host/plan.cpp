@@ -30,6 +30,23 @@ struct Use {
 
 bool is_zero(Value* tile) { return constant_bits(tile) == 0; }
 
+// Whether a load before the op must happen before it.
+bool orders_loads(const Op& op) {
+  const auto counts = [](const Op& inner) {
+    return inner.blocks.empty() && has_effect(inner) && inner.code != Opcode::Assert && inner.code != Opcode::Print;
+  };
+  bool found = counts(op);
+  for (const Block* block : op.blocks) walk(*block, [&](const Op& inner) { found = found || counts(inner); });
+  return found;
+}
+
+bool has_known_range(const Op& access) {
+  return std::ranges::all_of(Access::of(access).terms, [](const Access::Term& term) {
+    const Value* source = per_row_source(term.offsets);
+    return source != nullptr && without_unit_axes(source->type.shape).size() <= 1;
+  });
+}
+
 class Planner {
  public:
   explicit Planner(const Function& function) : uses_(function.value_count()), cheap_cost_(function.value_count()) {
@@ -57,7 +74,7 @@ class Planner {
     for (const Op* op : block.ops) {
       positions_[op] = {static_cast<int>(positions_.size()), effects};
       plan_.steps[op].cost = info(op->code).cost;
-      effects += has_effect(*op) ? 1 : 0;
+      effects += orders_loads(*op) ? 1 : 0;
       find_cheap(*op);
       for (const Block* inner : op->blocks) number(*inner);
     }
@@ -164,8 +181,11 @@ class Planner {
   // A load may wait for its nest only if nothing writes memory in between. The nest's own store is checked at run time.
   [[nodiscard]] bool can_delay(const Op& load, const Op& nest) const {
     if (has_effect(load) || positions_.at(&load).effects_before != positions_.at(&nest).effects_before) return false;
-    if (nest.code != Opcode::Store) return nest.code == Opcode::Assert || !has_effect(nest);
-    return writes_runs(nest) && Access::of(load).terms.empty();
+    if (nest.code != Opcode::Store) return !orders_loads(nest);
+    // The check needs both ranges. A store that fails it runs twice, so its mask must be at hand both times.
+    const Value* mask = Access::of(nest).mask;
+    const bool repeatable = mask == nullptr || mask->is(Opcode::Broadcast) || plan_.of(mask).cheap;
+    return repeatable && moves_runs(nest) && has_known_range(nest) && has_known_range(load);
   }
 
   void place_fusable(const Op& op) {
@@ -265,11 +285,17 @@ bool regroups(const Op& reshape) {
   return without_unit_axes(reshape.operands[0]->type.shape) != without_unit_axes(reshape.result()->type.shape);
 }
 
-bool writes_runs(const Op& store) {
-  const Access access = Access::of(store);
+bool moves_runs(const Op& op) {
+  if (!is_access(op)) return true;
+  const Access access = Access::of(op);
   const int inner = innermost_axis(access.data->type.shape);
-  return access.mask == nullptr && access.terms.empty() &&
-         (inner < 0 || constant_bits(access.axes[inner].stride) == byte_size(access.data->type.elem));
+  return inner < 0 || constant_bits(access.axes[inner].stride) == byte_size(access.data->type.elem);
+}
+
+Value* per_row_source(Value* tile) {
+  if (!tile->is(Opcode::Broadcast)) return nullptr;
+  Value* source = tile->operand(0);
+  return innermost_axis(source->type.shape) < innermost_axis(tile->type.shape) ? source : nullptr;
 }
 
 }  // namespace jumar::host

@@ -46,7 +46,9 @@ Plan make_plan(const ir::Function& function);
 bool turns_rows(const ir::Op& transpose);
 // Whether a Reshape does more than add and drop unit axes.
 bool regroups(const ir::Op& reshape);
-// Whether a Store writes whole runs of adjacent elements, with no mask but its box.
-bool writes_runs(const ir::Op& store);
+// False for an access whose elements are not adjacent along its innermost axis.
+bool moves_runs(const ir::Op& op);
+// The smaller tile that `tile` repeats along its innermost axis, or null.
+ir::Value* per_row_source(ir::Value* tile);
 
 }  // namespace jumar::host

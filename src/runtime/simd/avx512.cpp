@@ -19,17 +19,18 @@ struct PackedWords {
 
 // The instruction treats subnormal numbers as zero.
 struct PairsOfBf16 : PackedWords {
+  static constexpr bool kHasRowStarts = false;
   using Element = uint16_t;
   using Sum = float;
   using Sums = Vector<float, 16>;
 
   static Sums step(Sums sums, Word a, Words b) { return _mm512_dpbf16_ps(sums, (__m512bh)b, (__m512bh)(Words{} + a)); }
   static Words widen(const Element* from) { return (Words)_mm512_cvtepu16_epi32(load<__m256i>(from)); }
-  static void finish(const Product<PairsOfBf16>& /*product*/) {}
 };
 
 // One operand of the instruction is unsigned. So B is raised by 128, and 128 times each row's sum of A is taken off.
 struct QuadsOfInt8 : PackedWords {
+  static constexpr bool kHasRowStarts = true;
   using Element = uint8_t;
   using Sum = uint32_t;
   using Sums = Words;
@@ -40,21 +41,13 @@ struct QuadsOfInt8 : PackedWords {
     return sums;
   }
   static Words widen(const Element* from) { return (Words)_mm512_cvtepu8_epi32(load<__m128i>(from)) ^ 0x80; }
-  static void finish(const Product<QuadsOfInt8>& product) {
-    const int64_t length = 4 * product.depth;
-    const int64_t columns = product.columns;
-    for (int64_t row = 0; row < product.rows; ++row) {
-      const auto* bytes = reinterpret_cast<const int8_t*>(product.a) + row * length;
-      Sums excess{};
-      for (int64_t k = 0; k < length; k += 64) {
-        const __mmask64 inside = length - k >= 64 ? ~uint64_t{0} : (uint64_t{1} << (length - k)) - 1;
-        excess = (Sums)_mm512_dpbusd_epi32((__m512i)excess, _mm512_set1_epi8(-128),
-                                           _mm512_maskz_loadu_epi8(inside, bytes + k));
-      }
-      const auto total = static_cast<uint32_t>(_mm512_reduce_add_epi32((__m512i)excess));
-      Sum* sums = product.result + row * columns;
-      for (int64_t column = 0; column < columns; ++column) sums[column] -= total;
+  static Sum row_start(const Element* row, int64_t length) {
+    __m512i excess{};
+    for (int64_t k = 0; k < length; k += 64) {
+      const __mmask64 inside = length - k >= 64 ? ~uint64_t{0} : (uint64_t{1} << (length - k)) - 1;
+      excess = _mm512_dpbusd_epi32(excess, _mm512_set1_epi8(-128), _mm512_maskz_loadu_epi8(inside, row + k));
     }
+    return 0 - static_cast<Sum>(_mm512_reduce_add_epi32(excess));
   }
 };
 
@@ -77,6 +70,12 @@ void packed_dot(void* result, const void* addend, const void* a, const void* b, 
         store(packed + word * pitch + column, merged);
       }
     }
+    auto* row_starts = reinterpret_cast<Sum*>(packed + words * pitch);
+    if constexpr (Rule::kHasRowStarts) {
+      for (int64_t row = 0; row < rows; ++row) {
+        row_starts[row] = Rule::row_start(static_cast<const Element*>(a) + (item * rows + row) * depth, depth);
+      }
+    }
     const int64_t at = item * rows * columns;
     const Product<Rule> product{static_cast<Sum*>(result) + at,
                                 addend != nullptr ? static_cast<const Sum*>(addend) + at : nullptr,
@@ -85,9 +84,9 @@ void packed_dot(void* result, const void* addend, const void* a, const void* b, 
                                 rows,
                                 columns,
                                 words,
-                                pitch};
+                                pitch,
+                                row_starts};
     product.run();
-    Rule::finish(product);
   }
 }
 

@@ -12,6 +12,7 @@ struct MultiplyAdd {
   using Sum = T;
   static constexpr int kLanes = Bytes / sizeof(T);
   static constexpr int kRegisters = Bytes == 64 ? 32 : 16;
+  static constexpr bool kHasRowStarts = false;
   using Words = Vector<T, kLanes>;
   using Sums = Words;
 
@@ -29,8 +30,9 @@ class Product {
   const Word* a;
   const Word* b;  // a last, partial vector of each row is read whole
   int64_t rows, columns;
-  int64_t depth;    // in words
-  int64_t b_pitch;  // in words
+  int64_t depth;                    // in words
+  int64_t b_pitch;                  // in words
+  const Sum* row_starts = nullptr;  // added to each row, if the rule has them
 
   // A panel of B stays in the first-level cache while all rows of A pass by.
   void run() const {
@@ -64,6 +66,8 @@ class Product {
     for (int k = 0; k < Rows * Vectors; ++k) {
       const int64_t at = corner + k / Vectors * columns + k % Vectors * kLanes;
       sums[k] = addend != nullptr ? load<Sums>(addend + at) : Sums{};
+      if constexpr (Rule::kHasRowStarts) sums[k] += row_starts[row + k / Vectors];
+      __builtin_prefetch((addend != nullptr ? addend : result) + at + Rows * columns);
     }
     const Word* left = a + row * depth;
     const Word* right = b + column;
