@@ -61,7 +61,7 @@ def test_libentry_wraps_a_tuned_kernel():
         tl.store(p + i, i, mask=i < n)
 
     x = dev(torch.zeros(7))
-    kernel, constants = count[lambda meta: (triton.cdiv(7, meta["BLOCK"]),)](x, 7)
+    kernel, constants = count[lambda meta: (triton.cdiv(7, meta["BLOCK"]),)](x, 7, stream=0)
     same(x, torch.arange(7.0))
     assert (kernel.name, constants) == ("count", {"BLOCK": 3})
 

@@ -16,7 +16,9 @@ class LibEntry(triton.KernelInterface):
         self.jit_function = innermost(fn)
 
     def run(self, *args: Any, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        """The compiled kernel, and the constants that it was compiled with."""
+        """The compiled kernel, and the constants that it was compiled with. All streams are one."""
+        if "stream" not in self.arg_names:
+            kwargs.pop("stream", None)
         kernel = self.fn.run(*args, **kwargs)
         constants = kernel.src.constants
         return kernel, {p.name: constants[(p.num,)] for p in self.jit_function.params if (p.num,) in constants}
