@@ -4,10 +4,9 @@ import copy
 import timeit
 from collections.abc import Callable
 
+import torch
 from torch.nn import functional
 from transformers import AutoModelForCausalLM
-
-import torch
 
 DEVICES = ("cpu", "npu")
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -1,11 +1,10 @@
 """Cases for families.py that are built on tl.dot."""
 
+import torch
 import torch.nn.functional as F
 import triton
 import triton.language as tl
 from launcher import launcher
-
-import torch
 
 
 @triton.jit

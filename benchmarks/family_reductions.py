@@ -1,12 +1,11 @@
 """Cases for families.py that reduce or scan."""
 
+import torch
 import torch.nn.functional as F
 import triton
 import triton.language as tl
 from launcher import launcher
 from yardstick import dev, eager_and_compiled
-
-import torch
 
 
 @triton.jit

@@ -1,12 +1,11 @@
 """Cases for families.py that move data or work element by element."""
 
+import torch
 import torch.nn.functional as F
 import triton
 import triton.language as tl
 from launcher import launcher
 from yardstick import eager_and_compiled
-
-import torch
 
 
 @triton.jit

@@ -9,11 +9,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import jumar.host
 import speed
+import torch
 import triton
 
-import torch
+import jumar.host
 
 COMPILE_BAR_MS = 150
 LAUNCH_BAR_US = 20

@@ -8,11 +8,10 @@ import os
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # Liger prefers a visible GPU
 os.environ.setdefault("LIGER_KERNEL_IMPL", "ascend")
 
+import torch
 import torch.nn.functional as F
 from liger_kernel import ops
 from yardstick import dev, eager_and_compiled, main
-
-import torch
 
 
 def first(result):

@@ -14,12 +14,11 @@ from dataclasses import dataclass
 
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # Liger prefers a visible GPU
 
+import torch
 import torch_npu  # noqa: F401
 from liger_kernel.backends.dispatch import resolve_impl
 from liger_kernel.transformers import apply_liger_kernel_to_llama
 from transformers import AutoModelForCausalLM, AutoTokenizer
-
-import torch
 
 QUESTION = "Explain in two sentences what a matrix product is."
 LESSON = (

@@ -1,10 +1,9 @@
 """A fused softmax with one program per vector core, timed beside torch: `jumar run examples/softmax.py`."""
 
+import torch
 import torch_npu  # noqa: F401
 import triton
 import triton.language as tl
-
-import torch
 
 
 @triton.jit

@@ -1,10 +1,9 @@
 """Adds two vectors with a Triton kernel on the NPU: `jumar run examples/vector_add.py`."""
 
+import torch
 import torch_npu  # noqa: F401
 import triton
 import triton.language as tl
-
-import torch
 
 
 @triton.jit

@@ -9,10 +9,9 @@ import sys
 import textwrap
 
 import pytest
+import torch
 import triton
 import triton.language as tl
-
-import torch
 
 DEVICE = os.environ.get("CASE_DEVICE", "npu")
 npu_only = pytest.mark.skipif(DEVICE != "npu", reason="stock Triton differs")

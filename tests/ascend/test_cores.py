@@ -1,13 +1,12 @@
 """Sub-cores, scopes, events and hints."""
 
 import pytest
+import torch
 import triton
 import triton.extension.buffer.language as bl
 import triton.language as tl
 import triton.language.extra.cann.extension as al
 from kit import dev, ints, jit, same
-
-import torch
 
 
 def test_work_that_depends_on_the_sub_core_runs_for_both_and_the_rest_once():

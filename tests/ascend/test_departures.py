@@ -1,11 +1,10 @@
 """Where Triton-Ascend differs from stock Triton. docs/triton.md has the list."""
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import check, dev, each_dtype, evaluate, ints, jit, normal, same
-
-import torch
 
 NAN = float("nan")
 WIDTH: tl.constexpr = 3

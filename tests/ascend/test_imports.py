@@ -5,11 +5,10 @@ import importlib.util
 import os
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import dev, ints, same
-
-import torch
 
 MODULES = [
     *(f"language.extra.{root}{leaf}" for root in ("cann", "ascend") for leaf in ("", ".extension", ".libdevice")),

@@ -4,12 +4,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import torch
 import triton.language as tl
 from kit import any_bits, each_dtype, evaluate, same
 from scipy import special
 from triton.language.extra import libdevice as stock
-
-import torch
 
 INF, NAN = math.inf, math.nan
 X = [-30.0, -2.5, -1.0, -0.75, -1e-3, 0.0, 1e-20, 0.3, 0.5, 0.999, 1.0, 1.5, 1.99, 7.25, 26.0, INF, NAN]

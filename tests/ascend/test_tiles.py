@@ -1,12 +1,11 @@
 """Slices, elements, and data moved through a tile of indices."""
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 import triton.language.extra.cann.extension as al
 from kit import check, dev, each_dtype, ints, jit, same
-
-import torch
 
 
 @each_dtype([torch.float32, torch.bfloat16, torch.int8, torch.int64])

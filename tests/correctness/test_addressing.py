@@ -4,11 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import dev, each_dtype, ints, jit, needs_any_size, npu_only, same
-
-import torch
 
 WIDTHS = [torch.int8, torch.float16, torch.float32, torch.int64]
 READ_AT = """

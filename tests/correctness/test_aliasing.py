@@ -1,11 +1,10 @@
 """A load reads its whole tile before any later store, and sees every earlier one, however the pointers overlap."""
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import dev, each_dtype, ints, npu_only, same
-
-import torch
 
 pytestmark = npu_only  # a GPU orders one program's accesses only across a barrier
 SHIFTS = [-300, -64, -17, -1, 0, 1, 3, 16, 64, 199, 200, 300]

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from kit import FLOATS, SIGNED, UNSIGNED, any_bits, check, each_dtype, evaluate, ints, name, normal, npu_only, same
-
 import torch
+from kit import FLOATS, SIGNED, UNSIGNED, any_bits, check, each_dtype, evaluate, ints, name, normal, npu_only, same
 
 INF, NAN = float("inf"), float("nan")
 

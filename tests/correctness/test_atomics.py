@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import DEVICE, any_bits, dev, each_dtype, ints, jit, name, npu_only, same
-
-import torch
 
 OPERATIONS = {
     "add": np.add,

@@ -1,11 +1,10 @@
 """Block pointers and tensor descriptors at the edges of their tensor."""
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import dev, each_dtype, ints, needs_any_size, npu_only, same
-
-import torch
 
 CORNERS = [(0, 0), (3, 5), (9, 20), (-2, -3), (12, 0), (0, 30), (-8, 4)]
 

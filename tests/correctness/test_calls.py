@@ -1,11 +1,10 @@
 """Functions that call functions."""
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import check, dev, each_shape, ints, npu_only, same
-
-import torch
 
 
 @triton.jit

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from kit import FLOAT8, FLOATS, SIGNED, UNSIGNED, any_bits, check, each_dtype, ints, name, npu_only, tl_type
-
 import torch
+from kit import FLOAT8, FLOATS, SIGNED, UNSIGNED, any_bits, check, each_dtype, ints, name, npu_only, tl_type
 
 NARROW = [torch.float16, torch.bfloat16, *FLOAT8]
 BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}

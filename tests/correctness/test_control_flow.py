@@ -1,11 +1,10 @@
 """Loops, branches and early returns that carry scalars, tiles and pointers."""
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import dev, ints, npu_only, same
-
-import torch
 
 
 @triton.jit(do_not_specialize=["start", "stop", "step"])

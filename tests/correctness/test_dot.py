@@ -3,11 +3,10 @@
 import itertools
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import DEVICE, FLOAT8, any_bits, check, dev, each_dtype, evaluate, ints, needs_any_size, normal, npu_only, same
-
-import torch
 
 INPUTS = [torch.float32, torch.float16, torch.bfloat16, torch.int8]
 SIZES = [(16, 16, 32), (64, 128, 32), (1, 1, 1), (1, 50, 33), (37, 1, 20), (7, 19, 5), (13, 70, 131), (50, 100, 3)]

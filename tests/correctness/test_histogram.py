@@ -1,9 +1,8 @@
 """Counting the values of a tile."""
 
 import pytest
-from kit import check, ints, npu_only
-
 import torch
+from kit import check, ints, npu_only
 
 
 @pytest.mark.parametrize(("size", "bins"), [(8, 32), (1024, 2), (512, 64), (100, 7)])

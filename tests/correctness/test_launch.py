@@ -4,11 +4,10 @@ import concurrent.futures
 import math
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import dev, ints, npu_only, same
-
-import torch
 
 
 @triton.jit

@@ -4,11 +4,10 @@ import ctypes
 import mmap
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import FLOATS, SIGNED, dev, each_dtype, ints, jit, needs_any_size, npu_only, same
-
-import torch
 
 MASKED_COPY = """
 def kernel(x, loaded, stored, flags, m, n, R: tl.constexpr, C: tl.constexpr):

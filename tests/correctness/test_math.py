@@ -1,9 +1,8 @@
 """Accuracy of the maths functions, in units of the last place of the result."""
 
 import pytest
-from kit import each_dtype, evaluate, normal, npu_only, same
-
 import torch
+from kit import each_dtype, evaluate, normal, npu_only, same
 
 INF, NAN = float("inf"), float("nan")
 SIZE = 4096

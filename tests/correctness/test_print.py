@@ -2,11 +2,10 @@
 
 import re
 
+import torch
 import triton
 import triton.language as tl
 from kit import dev, each_dtype, npu_only
-
-import torch
 
 pytestmark = npu_only
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from kit import check, evaluate
-
 import torch
+from kit import check, evaluate
 
 LOW = np.uint64(0xFFFFFFFF)
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import FLOATS, SIGNED, UNSIGNED, any_bits, check, each_dtype, each_shape, evaluate, ints, normal, npu_only
-
-import torch
 
 INF, NAN = float("inf"), float("nan")
 SHAPES = [(1,), (4,), (256,), (1000,), (1, 64), (64, 1), (8, 32), (64, 4), (7, 19), (33, 100), (2, 4, 16), (5, 3, 21)]

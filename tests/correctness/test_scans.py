@@ -3,11 +3,10 @@
 import itertools
 
 import numpy as np
+import torch
 import triton
 import triton.language as tl
 from kit import any_bits, check, each_dtype, each_shape, ints
-
-import torch
 
 
 @each_shape((1,), (4,), (256,), (1001,), (8, 32), (32, 2), (7, 19), (2, 4, 16), (5, 3, 21))

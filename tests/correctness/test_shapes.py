@@ -4,11 +4,10 @@ import itertools
 import math
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import any_bits, check, dev, each_dtype, each_shape, ints, npu_only, same
-
-import torch
 
 WIDTHS = [torch.int8, torch.float16, torch.float32, torch.int64]
 

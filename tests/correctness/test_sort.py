@@ -1,9 +1,8 @@
 """Sorting and selection within a tile."""
 
 import numpy as np
-from kit import any_bits, check, each_dtype, each_shape, ints, normal
-
 import torch
+from kit import any_bits, check, each_dtype, each_shape, ints, normal
 
 
 @each_shape((2,), (64,), (512,), (4, 32), (2, 2, 8), (1,), (37,), (5, 21))

@@ -4,12 +4,12 @@ import signal
 import subprocess
 
 import pytest
+import torch
 import triton
 import triton.language as tl
-from jumar.errors import KernelError
 from kit import SIGNED, UNSIGNED, dev, each_dtype, jumar_run, same, write_script
 
-import torch
+from jumar.errors import KernelError
 
 from .places import line_of
 

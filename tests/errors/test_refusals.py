@@ -1,12 +1,12 @@
 """What cannot be compiled or launched raises, naming the kernel, the user's line and the cause."""
 
 import pytest
+import torch
 import triton
 import triton.language as tl
-from jumar.errors import CompileError, KernelError
 from kit import dev, same
 
-import torch
+from jumar.errors import CompileError, KernelError
 
 from .places import line_of
 

@@ -3,9 +3,8 @@
 import dataclasses
 
 import numpy as np
-from kit import dev, jit
-
 import torch
+from kit import dev, jit
 
 from . import model
 

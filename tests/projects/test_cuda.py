@@ -4,9 +4,8 @@ import os
 import sys
 
 import pytest
-from kit import jumar_run, run, write_script
-
 import torch
+from kit import jumar_run, run, write_script
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 

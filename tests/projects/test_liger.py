@@ -4,11 +4,10 @@ import copy
 import importlib
 
 import pytest
+import torch
 import torch.nn.functional as F
 import triton
 from kit import dev, each_dtype, each_shape, ints, normal
-
-import torch
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="Liger prefers a visible GPU to an NPU")
 each_precision = each_dtype([torch.float32, torch.bfloat16])

@@ -4,6 +4,7 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from jumar.errors import SetupError
 from jumar.torch import build
 

@@ -3,11 +3,10 @@
 import copy
 
 import pytest
-import torch.nn.functional as F
-from torch.utils._pytree import tree_leaves
-
 import torch
+import torch.nn.functional as F
 from torch import nn
+from torch.utils._pytree import tree_leaves
 
 
 def assert_same(on_npu, on_cpu, **tolerance):

@@ -6,10 +6,10 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from jumar import chips
+import torch
 from torch.utils.checkpoint import checkpoint
 
-import torch
+from jumar import chips
 
 
 def test_the_device_describes_the_chip():

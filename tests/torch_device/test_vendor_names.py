@@ -8,10 +8,10 @@ import subprocess
 import sys
 
 import pytest
-import torch_npu
-from jumar import chips
-
 import torch
+import torch_npu
+
+from jumar import chips
 
 
 def test_torch_npu_is_an_ordinary_installed_package():

@@ -3,10 +3,9 @@
 import math
 
 import pytest
+import torch
 import torch.nn.functional as F
 import torch_npu
-
-import torch
 
 
 @pytest.fixture(autouse=True)

@@ -2,12 +2,12 @@ import inspect
 import time
 
 import pytest
+import torch
 import triton
 import triton.language as tl
-from jumar.errors import CompileError
 from kit import dev, ints, same
 
-import torch
+from jumar.errors import CompileError
 
 
 def accumulator(configs, **options):

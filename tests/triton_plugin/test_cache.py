@@ -2,13 +2,13 @@ import concurrent.futures
 import gc
 
 import pytest
+import torch
 import triton
 import triton.language as tl
-from jumar import host
-from jumar.triton import cache
 from kit import dev, same
 
-import torch
+from jumar import host
+from jumar.triton import cache
 
 
 @pytest.fixture

@@ -3,13 +3,13 @@
 import pickle
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from errors.places import line_of
-from jumar.errors import CompileError, KernelError
 from kit import dev, same
 
-import torch
+from jumar.errors import CompileError, KernelError
 
 
 @triton.jit(launch_metadata=lambda grid, metadata, args: {"elements": args["n"]})

@@ -3,13 +3,12 @@
 import collections
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 from kit import check, dev, ints, same
 from triton.compiler import ASTSource
 from triton.tools.tensor_descriptor import TensorDescriptor
-
-import torch
 
 
 @triton.jit

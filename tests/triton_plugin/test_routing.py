@@ -5,16 +5,16 @@ import gc
 import types
 
 import pytest
+import torch
 import triton
 import triton.language as tl
-from jumar.triton.driver import gpu_present
 from kit import dev, same
 from triton.backends import Backend, backends
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 from triton.language.extra.cann import libdevice
 
-import torch
+from jumar.triton.driver import gpu_present
 
 
 class GpuTensor:

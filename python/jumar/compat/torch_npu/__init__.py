@@ -8,6 +8,7 @@ def _autoload() -> None:
 
 
 import torch
+
 from jumar.compat.missing import refuse_other_names
 from jumar.torch import device as _device
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
+import torch
 from torch.profiler import ProfilerAction, schedule
 
-import torch
 from jumar.compat.missing import refuse_other_names
 
 __all__ = ["ProfilerAction", "profile", "schedule", "tensorboard_trace_handler"]

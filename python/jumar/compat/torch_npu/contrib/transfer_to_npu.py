@@ -5,10 +5,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch.utils import _triton
 from torch.utils._device import _device_constructors
-
-import torch
 
 from .. import npu
 

@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import torch
+
 from jumar.compat.missing import refuse_other_names
 
 __getattr__ = refuse_other_names(__name__)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+
 from jumar import chips, config
 from jumar.compat.missing import refuse_other_names
 

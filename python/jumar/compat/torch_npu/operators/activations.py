@@ -1,9 +1,8 @@
 """Activations, plain and gated."""
 
-from torch.nn import functional
-
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from .registry import halves, operator, refuse, wide
 
