@@ -53,11 +53,9 @@ class BoundKernel {
       throw nb::value_error("one name per parameter is needed");
   }
 
-  void launch(int64_t x, int64_t y, int64_t z, const nb::tuple& arguments) {
+  void launch(nb::handle x, nb::handle y, nb::handle z, const nb::tuple& arguments) {
     const KernelInfo& info = kernel_.info();
-    if (std::min({x, y, z}) < 0 || std::max({x, y, z}) > INT32_MAX) {
-      fail(fmt::format("the grid is ({}, {}, {}); each size must be from 0 to {}", x, y, z, INT32_MAX));
-    }
+    const Grid grid{grid_size(x), grid_size(y), grid_size(z)};
     std::vector<uint64_t> slots(parameters_.size());
     for (size_t k = 0; k < slots.size(); ++k) {
       const auto& [place, name] = parameters_[k];
@@ -70,8 +68,7 @@ class BoundKernel {
     }
     try {
       const nb::gil_scoped_release unlocked;
-      kernel_.launch({static_cast<int32_t>(x), static_cast<int32_t>(y), static_cast<int32_t>(z)}, slots.data(),
-                     options_);
+      kernel_.launch(grid, slots.data(), options_);
     } catch (const Interrupted&) {
       throw nb::python_error();
     }
@@ -84,6 +81,14 @@ class BoundKernel {
   static bool signal_raised() {
     const nb::gil_scoped_acquire locked;
     return PyErr_CheckSignals() != 0;
+  }
+
+  [[nodiscard]] int32_t grid_size(nb::handle value) const {
+    const Py_ssize_t size = PyNumber_AsSsize_t(value.ptr(), nullptr);
+    if (size >= 0 && size <= INT32_MAX) return static_cast<int32_t>(size);
+    PyErr_Clear();
+    fail(fmt::format("a size of the grid is {}; it must be a whole number from 0 to {}", nb::repr(value).c_str(),
+                     INT32_MAX));
   }
 
   [[noreturn]] void fail(const std::string& cause) const {
@@ -127,7 +132,7 @@ void define(nb::module_& module) {
   });
   nb::class_<BoundKernel>(module, "Kernel")
       .def(nb::init<const PlainInfo&, uintptr_t, Parameters, int, nb::object>())
-      .def("launch", &BoundKernel::launch)
+      .def("launch", &BoundKernel::launch, nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg())
       .def_prop_ro("scratch_bytes", &BoundKernel::scratch_bytes);
 }
 

@@ -188,13 +188,15 @@ Values poll(const Source& s) {
   return {outer.binary(Xor, loop->result(), outer.constant(flags, 1))};
 }
 
+std::string checked_symbol(std::string symbol, std::string_view prefix) {
+  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (symbol.starts_with(prefix) && std::ranges::all_of(symbol, plain)) return symbol;
+  throw CompileError(fmt::format("the external function '{}' is not supported", symbol));
+}
+
 Values external(const Source& s) {
   Op* call = s.builder.add(Extern, s.operands, {s.type()});
-  call->text = s.op.string("symbol");
-  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  if (!call->text.starts_with("jumar_math_") || !std::ranges::all_of(call->text, plain)) {
-    throw CompileError(fmt::format("the external function '{}' is not supported", call->text));
-  }
+  call->text = checked_symbol(s.op.string("symbol"), "jumar_math_");
   return call->results;
 }
 
@@ -260,7 +262,15 @@ const std::map<std::string_view, Rule> kRules{
 Values fence(const Source& s) { return s.builder.add(Fence, {})->results; }
 
 Values barrier(const Source& s) {
-  return s.op.integer("jumar.across_programs") != 0 ? s.builder.add(Barrier, {})->results : fence(s);
+  if (s.op.integer("jumar.across_programs") != 0) s.builder.add(Call, {}, {}, {1})->text = "jumar_grid_barrier";
+  return fence(s);
+}
+
+Values runtime_call(const Source& s) {
+  Op* call = s.builder.add(Call, s.operands, {}, {s.op.integer("jumar.waits")});
+  call->text = checked_symbol(s.op.string("jumar.symbol"), "jumar_");
+  if (!s.op.results.empty()) s.builder.function().add_result(call, s.type());
+  return call->results;
 }
 
 const std::map<std::string_view, Rule> kExtensions{
@@ -274,6 +284,7 @@ const std::map<std::string_view, Rule> kExtensions{
                      {s.op.integer("jumar.axis"), s.op.integer("jumar.descending"), s.op.integer("jumar.unsigned")});
      }},
     {"sub_vec_id", [](const Source& s) { return s.make(SubVecId); }},
+    {"call", runtime_call},
     {"hint", nothing},
     {"sync_block_all", barrier},
     {"sync_block_set", fence},

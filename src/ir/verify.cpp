@@ -58,6 +58,8 @@ bool shapes_agree(const Op& op) {
     case Opcode::Reduce:
     case Opcode::Scan:
       return axis_exists() && all_shaped(op.operands, input().shape);
+    case Opcode::Call:
+      return all_shaped(op.operands, {}) && all_shaped(op.results, {});
     case Opcode::Dot:
       return dot_fits(op);
     case Opcode::If:

@@ -42,7 +42,7 @@ void install_fault_handler() {
   }
 }
 
-FaultScope::FaultScope(Worker* worker) : outer_(std::exchange(running, worker)) {}
-FaultScope::~FaultScope() { running = outer_; }
+// Not inlined: a fiber may have moved to another thread since its last call.
+[[gnu::noinline]] Worker* route_faults(Worker* worker) { return std::exchange(running, worker); }
 
 }  // namespace jumar

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "runtime/program.h"
 #include "support/kernel_abi.h"
 
 extern "C" {
@@ -32,11 +33,13 @@ void jumar_print_text(jumar::Frame* frame, int32_t site);
 void jumar_print_tile(jumar::Frame* frame, int32_t site, const char* data, const int64_t* shape, int64_t rank,
                       int64_t elem, int64_t is_signed, int64_t hex);
 
-// These four do not return if the launch is to stop.
+// These four do not return if the program fails or the launch is to stop.
 void jumar_poll(jumar::Frame* frame);
-void jumar_wait(jumar::Frame* frame);
-void jumar_barrier(jumar::Frame* frame, int32_t site);
-[[noreturn]] void jumar_fail_assertion(jumar::Frame* frame, int32_t site);
+void jumar_spin(jumar::Frame* frame, int32_t site, int64_t seen, int64_t wanted, int64_t compares);
+void jumar_fail_assertion(jumar::Frame* frame, int32_t site);
+int64_t jumar_call(jumar::Frame* frame, int32_t site, jumar::RuntimeCall* function, const int64_t* arguments);
+
+jumar::RuntimeCall jumar_grid_barrier;
 
 int64_t jumar_clock();
 }

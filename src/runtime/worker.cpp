@@ -7,37 +7,36 @@
 
 #include "runtime/faults.h"
 #include "runtime/routines.h"
-#include "runtime/scratch.h"
 
 namespace jumar {
 namespace {
 
 constexpr int32_t kIterationsPerPoll = 128;
-constexpr int64_t kWaitsPerYield = 32;
-// How long programs wait without progress before another thread starts, in nanoseconds.
-constexpr int64_t kLoopPatience = 1'000'000;
-constexpr int64_t kBarrierPatience = 50'000;
+
+size_t tile_bytes(const KernelInfo& kernel) {
+  return std::max<size_t>(kernel.scratch_bytes, kMaxForecasts * sizeof(Forecast)) + 2 * kScratchMargin;
+}
 
 }  // namespace
 
-void Worker::run(int64_t deadline) {
-  const size_t tiles = std::max<size_t>(kernel().scratch_bytes, kMaxForecasts * sizeof(Forecast)) + 2 * kScratchMargin;
-  const Scratch scratch(tiles + kernel().sites.size() * sizeof(uint64_t));
-  rows = reinterpret_cast<uint64_t*>(scratch.data() + tiles);
+size_t Worker::memory_needed(const KernelInfo& kernel) {
+  return tile_bytes(kernel) + kernel.sites.size() * sizeof(uint64_t);
+}
+
+void Worker::run(char* memory, int64_t deadline) {
+  rows = reinterpret_cast<uint64_t*>(memory + tile_bytes(kernel()));
   std::fill_n(rows, kernel().sites.size(), 0);
-  std::fill_n(reinterpret_cast<Forecast*>(scratch.data() + kScratchMargin), kMaxForecasts, Forecast{});
-  grid = job_.grid_;
+  std::fill_n(reinterpret_cast<Forecast*>(memory + kScratchMargin), kMaxForecasts, Forecast{});
+  grid = job_.grid;
   budget = kIterationsPerPoll;
-  const FaultScope scope(this);
+  if (fiber_ != nullptr) resumed_at_ = jumar_clock();
+  route_faults(this);
   switch (sigsetjmp(exit_, 0)) {
     case kRunning:
-      run_programs(scratch.data() + kScratchMargin, deadline);
+      run_programs(memory + kScratchMargin, deadline);
       break;
-    case kAssertion:
-      report(&kernel().sites[site], "assertion failed: " + kernel().sites[site].text);
-    case kCrowded:
-      report(&kernel().sites[site],
-             fmt::format("a barrier across {} programs; the limit is {}", job_.programs_, kMaxWaitingPrograms));
+    case kFailed:
+      report(site >= 0 ? &kernel().sites[site] : nullptr, cause_);
     case kFault: {
       const Site* at = faulting_site();
       report(at, fmt::format("{} touched unmapped memory{}. An index is out of bounds, or a mask is missing; `jumar "
@@ -48,54 +47,38 @@ void Worker::run(int64_t deadline) {
     default:
       break;
   }
+  route_faults(nullptr);
 }
 
 // Nothing here may need destroying: a failing program jumps over this frame.
 void Worker::run_programs(char* scratch, int64_t deadline) {
-  const KernelEntry entry = job_.kernel_.entry();
-  while (!job_.stopped_) {
-    const Shares::Batch batch = job_.shares_.take(thread_);
+  const KernelEntry entry = job_.kernel.entry();
+  while (!job_.stopped) {
+    const Shares::Batch batch = job_.shares.take(thread_);
     if (batch.begin == batch.end) return;
     const int64_t plane = batch.begin / grid[0];
     program = {static_cast<int32_t>(batch.begin % grid[0]), static_cast<int32_t>(plane % grid[1]),
                static_cast<int32_t>(plane / grid[1])};
     for (int64_t left = batch.end - batch.begin; left > 0; --left) {
-      entry(this, job_.arguments_, scratch);
-      if (--budget < 0) poll();
+      entry(this, job_.arguments, scratch);
+      if (--budget < 0) jumar_poll(this);
       for (size_t axis = 0; axis < 3 && ++program[axis] == grid[axis]; ++axis) program[axis] = 0;
     }
-    job_.finished_ += batch.end - batch.begin;
+    job_.finished += batch.end - batch.begin;
     if (deadline != 0 && jumar_clock() > deadline) return;
   }
 }
 
+// A fiber gives its thread back now and then, for other fibers and for Ctrl-C.
 void Worker::poll() {
   budget = kIterationsPerPoll;
-  job_.check_interrupt(jumar_clock());
-  if (job_.stopped_) siglongjmp(exit_, kStopped);
-}
-
-void Worker::wait() {
-  if (++waits_ % kWaitsPerYield != 0) return;
-  job_.add_thread_if_stalled(jumar_clock(), kLoopPatience);
-  std::this_thread::yield();
-  poll();
-}
-
-void Worker::barrier(int32_t barrier_site) {
-  if (job_.programs_ > kMaxWaitingPrograms) {
-    site = barrier_site;
-    siglongjmp(exit_, kCrowded);
+  const int64_t now = jumar_clock();
+  if (fiber_ == nullptr) {
+    job_.check_interrupt(now);
+  } else if (now - resumed_at_ > kInterruptPeriod) {
+    suspend(true);
   }
-  for (const int64_t round = job_.arrive(); !job_.has_passed(round); poll()) {
-    job_.add_thread_if_stalled(jumar_clock(), kBarrierPatience);
-    std::this_thread::yield();
-  }
-}
-
-void Worker::fail_assertion(int32_t failed_site) {
-  site = failed_site;
-  siglongjmp(exit_, kAssertion);
+  if (job_.stopped) throw Stopped{};
 }
 
 void Worker::fault(const void* address) {
@@ -120,16 +103,37 @@ const Site* Worker::faulting_site() const {
 }
 
 void Worker::report(const Site* at, const std::string& cause) const {
+  route_faults(nullptr);
+  const auto label = peers().label;
+  const std::string rank = label != nullptr ? label() : "";
   throw KernelError(describe(at != nullptr ? at->where : kernel().where, kernel().name,
-                             fmt::format("program ({}, {}, {}): {}", program[0], program[1], program[2], cause)));
+                             fmt::format("{}{}program ({}, {}, {}): {}", rank, rank.empty() ? "" : ", ", program[0],
+                                         program[1], program[2], cause)));
 }
 
 }  // namespace jumar
 
-void jumar_poll(jumar::Frame* frame) { jumar::Worker::of(frame).poll(); }
-void jumar_wait(jumar::Frame* frame) { jumar::Worker::of(frame).wait(); }
-void jumar_barrier(jumar::Frame* frame, int32_t site) { jumar::Worker::of(frame).barrier(site); }
-void jumar_fail_assertion(jumar::Frame* frame, int32_t site) { jumar::Worker::of(frame).fail_assertion(site); }
+using jumar::Worker;
+
+void jumar_poll(jumar::Frame* frame) {
+  Worker::of(frame).on_behalf(-1, [&] { Worker::of(frame).poll(); });
+}
+
+void jumar_fail_assertion(jumar::Frame* frame, int32_t site) {
+  Worker& worker = Worker::of(frame);
+  worker.on_behalf(site, [&] { throw jumar::KernelError("assertion failed: " + worker.kernel().sites[site].text); });
+}
+
+int64_t jumar_call(jumar::Frame* frame, int32_t site, jumar::RuntimeCall* function, const int64_t* arguments) {
+  int64_t result = 0;
+  frame->site = site;
+  Worker::of(frame).on_behalf(site, [&] {
+    jumar::Program program(Worker::of(frame));
+    result = function(program, arguments);
+  });
+  frame->site = -1;
+  return result;
+}
 
 int64_t jumar_clock() {
   using namespace std::chrono;

@@ -16,8 +16,9 @@ struct Frame {
   std::array<int32_t, 3> program{};
   std::array<int32_t, 3> grid{};
   int32_t budget = 0;  // loop iterations left before the next call of jumar_poll
+  int32_t spins = 0;   // turns of the current polling loop; zeroed before it
   int32_t nest = -1;   // the loop nest that touched memory last
-  int32_t site = -1;   // the gather or scatter in progress, if any
+  int32_t site = -1;   // the gather, scatter or call in progress, if any
   // Per site, the address of the row that it touched last. A fault is put down to the nearest one of the nest, so
   // inner loops need no bookkeeping.
   uint64_t* rows = nullptr;

@@ -23,9 +23,9 @@ void launch(KernelEntry entry, const Grid& grid, void* data, bool waits = false,
   Kernel(about(waits), entry).launch(grid, &slot, options);
 }
 
-std::string failure(KernelEntry entry, const Grid& grid, void* data = nullptr) {
+std::string failure(KernelEntry entry, const Grid& grid, void* data = nullptr, bool waits = false) {
   try {
-    launch(entry, grid, data);
+    launch(entry, grid, data, waits);
   } catch (const KernelError& error) {
     return error.what();
   }
@@ -76,7 +76,7 @@ TEST(Launch, AProgramMayWaitForOneThatHasNotStarted) {
   Counter turn = 7;
   const KernelEntry last_first = [](Frame* frame, const uint64_t* arguments, char*) {
     Counter& next = *std::bit_cast<Counter*>(arguments[0]);
-    while (next != frame->program[0]) jumar_wait(frame);
+    while (next != frame->program[0]) jumar_spin(frame, 0, next, frame->program[0], 1);
     --next;
   };
   launch(last_first, {8, 1, 1}, &turn, true, {1});
@@ -89,14 +89,25 @@ TEST(Launch, NoProgramPassesABarrierEarly) {
     auto* counters = std::bit_cast<Counter*>(arguments[0]);
     for (int round = 1; round <= 3; ++round) {
       ++counters[0];
-      jumar_barrier(frame, 0);
+      jumar_call(frame, 0, jumar_grid_barrier, nullptr);
       if (counters[0] < round * frame->grid[0]) ++counters[1];
     }
   };
-  launch(rounds, {12, 1, 1}, arrived_and_early.data(), true);
-  EXPECT_EQ(arrived_and_early[0], 36);
+  launch(rounds, {100, 1, 1}, arrived_and_early.data(), true);
+  EXPECT_EQ(arrived_and_early[0], 300);
   EXPECT_EQ(arrived_and_early[1], 0);
-  EXPECT_NE(failure(rounds, {5000, 1, 1}, arrived_and_early.data()).find("the limit is 1024"), std::string::npos);
+  EXPECT_NE(failure(rounds, {5000, 1, 1}, arrived_and_early.data(), true).find("the limit is 1024"), std::string::npos);
+}
+
+TEST(Launch, AWaitThatCannotEndSaysWhatItSaw) {
+  const KernelEntry stuck = [](Frame* frame, const uint64_t*, char*) {
+    while (frame->program[0] == 2) jumar_spin(frame, 1, 7, 9, 1);
+  };
+  setenv("JUMAR_WAIT_TIMEOUT", "0.02", 1);
+  const std::string message = failure(stuck, {4, 1, 1}, nullptr, true);
+  unsetenv("JUMAR_WAIT_TIMEOUT");
+  EXPECT_TRUE(message.starts_with("k.py:6: in kernel k: program (2, 0, 0): gave up after 0.02 s")) << message;
+  EXPECT_NE(message.find("seen 7 all that time, and compares it with 9"), std::string::npos);
 }
 
 }  // namespace

@@ -62,6 +62,21 @@ void Emitter::emit_histogram(const Op& op) {
            b_.index(byte_size(values.elem))});
 }
 
+void Emitter::emit_call(const Op& op) {
+  info_.waits = info_.waits || op.attributes[0] != 0;
+  const Val arguments = b_.local(8 * (std::ssize(op.operands) + 1));
+  for (int64_t k = 0; k < std::ssize(op.operands); ++k) {
+    const Val& value = scalar(op.operands[k]);
+    const Val bits = b_.bitcast(value, {integer_kind(bits_of(value.type.kind))});
+    b_.store(b_.resize(bits, Kind::I64), b_.offset(arguments, b_.index(8 * k)));
+  }
+  const Val result =
+      b_.call("jumar_call", {Kind::I64}, {frame_, add_site(op, "call"), b_.function(op.text), arguments});
+  if (op.results.empty()) return;
+  const Kind kind = register_kind(op.result()->type.elem);
+  scalar(op.result()) = b_.bitcast(b_.resize(result, integer_kind(bits_of(kind))), {kind});
+}
+
 void Emitter::emit_print(const Op& op) {
   if (op.operands.empty()) b_.call("jumar_print_text", {}, {frame_, add_site(op, op.text)});
   for (size_t which = 0; which < op.operands.size(); ++which) {

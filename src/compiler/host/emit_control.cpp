@@ -3,23 +3,11 @@
 #include <cstddef>
 
 #include "compiler/host/emitter.h"
+#include "compiler/host/polling.h"
 
 namespace jumar::host {
 
 using namespace ir;
-
-namespace {
-
-// A `while` that reads what other programs write.
-bool may_wait(const Op& loop) {
-  bool listens = false;
-  walk(*loop.blocks[0], [&](const Op& op) {
-    listens = listens || op.code == Opcode::Atomic || (op.code == Opcode::Load && has_effect(op));
-  });
-  return listens && loop.attributes[0] == 0;
-}
-
-}  // namespace
 
 bool is_straight_line(const Block& block) {
   return std::ranges::all_of(block.ops, [](const Op* op) {
@@ -105,7 +93,8 @@ void Emitter::emit(const Op& op) {
       {Opcode::Sort, &Emitter::emit_sort},       {Opcode::Histogram, &Emitter::emit_histogram},
       {Opcode::Store, &Emitter::emit_store},     {Opcode::Atomic, &Emitter::emit_atomic},
       {Opcode::Assert, &Emitter::emit_assert},   {Opcode::Print, &Emitter::emit_print},
-      {Opcode::If, &Emitter::emit_if},           {Opcode::Loop, &Emitter::emit_loop},
+      {Opcode::Call, &Emitter::emit_call},       {Opcode::If, &Emitter::emit_if},
+      {Opcode::Loop, &Emitter::emit_loop},
   };
   if (const auto method = kMethods.find(op.code); method != kMethods.end()) {
     (this->*method->second)(op);
@@ -113,9 +102,6 @@ void Emitter::emit(const Op& op) {
     b_.leave_unless(scalar(op.operands[0]));
   } else if (op.code == Opcode::Fence) {
     b_.fence();
-  } else if (op.code == Opcode::Barrier) {
-    info_.waits = true;
-    b_.call("jumar_barrier", {}, {frame_, add_site(op, "barrier")});
   } else if (op.code == Opcode::Clock) {
     scalar(op.result()) = b_.call("jumar_clock", {Kind::I64}, {});
   } else if (op.result()->type.is_tile()) {
@@ -150,12 +136,23 @@ void Emitter::emit_loop(const Op& op) {
   for (const Value* value : op.operands) {
     if (!value->type.is_tile()) initial.push_back(scalar(value));
   }
+  const std::optional<Polling> polling = find_polling(op);
+  if (polling) {
+    info_.waits = true;
+    b_.store(b_.integer({Kind::I32}, 0), frame_field(offsetof(Frame, spins)));
+  }
   const Vals last = b_.loop(initial, [&](const Vals& carried) {
     bind_scalars(op.blocks[0]->arguments, carried);
     Vals next = emit_block(*op.blocks[0]);
-    if (may_wait(op)) {
-      info_.waits = true;
-      b_.call("jumar_wait", {}, {frame_});
+    if (polling) {
+      const auto number = [&](const Value* value) {
+        if (value == nullptr) return b_.index(0);
+        const Val& held = scalar(value);
+        return held.type.is_float() ? b_.freeze(b_.cast("fptosi", held, Kind::I64)) : b_.resize(held, Kind::I64);
+      };
+      b_.call("jumar_spin", {},
+              {frame_, add_site(*polling->read, "wait"), number(polling->seen), number(polling->wanted),
+               b_.index(polling->wanted != nullptr ? 1 : 0)});
     }
     // Now and then the runtime gets a turn, so that a loop that never ends can be stopped.
     const Val budget = frame_field(offsetof(Frame, budget));

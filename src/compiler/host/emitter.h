@@ -96,6 +96,7 @@ class Emitter {
   void emit_sort(const ir::Op& op);
   void emit_histogram(const ir::Op& op);
   void emit_print(const ir::Op& op);
+  void emit_call(const ir::Op& op);
 
   const ir::Function& function_;
   const Plan& plan_;

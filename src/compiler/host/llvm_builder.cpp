@@ -284,6 +284,11 @@ Val LlvmBuilder::all(const Val& mask) {
   return mask.is_vector() ? pure_call("llvm.vector.reduce.and." + mangled(mask.type), {Kind::I1}, {mask}) : mask;
 }
 
+Val LlvmBuilder::function(const std::string& name) {
+  call_text(name, {}, {});
+  return {this, '@' + name, {Kind::Ptr}};
+}
+
 Val LlvmBuilder::call(std::string_view name, Ty result, const Vals& arguments) {
   return effect(result, call_text(name, result, arguments));
 }

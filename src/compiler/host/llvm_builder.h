@@ -94,6 +94,8 @@ class LlvmBuilder {
   Val any(const Val& mask);
   Val all(const Val& mask);
 
+  // The address of a function that is not called directly.
+  Val function(const std::string& name);
   Val call(std::string_view name, Ty result, const Vals& arguments);
   Val load(Ty type, const Val& pointer);
   // For memory that can always be read, and that the enclosing group does not change before this read.

@@ -1,0 +1,105 @@
+// All threads serve one queue of suspended fibers. A fiber runs program after program, so a second one is needed only
+// once the first has to wait.
+#include "runtime/scheduler.h"
+
+#include <deque>
+#include <memory>
+
+#include "runtime/fiber.h"
+#include "runtime/routines.h"
+#include "runtime/thread_pool.h"
+#include "runtime/worker.h"
+
+namespace jumar {
+namespace {
+
+// A chip runs about this many programs at once. More start only when all of those are stuck.
+constexpr int64_t kEagerPrograms = 64;
+// In nanoseconds without progress.
+constexpr int64_t kBeforeAnotherProgram = 100'000;
+constexpr int64_t kBeforeSleeping = 2'000'000;
+
+class Scheduler {
+ public:
+  explicit Scheduler(Job& job) : job_(job) {}
+
+  void drive() noexcept {
+    std::unique_lock lock(mutex_);
+    ++drivers_;
+    while (is_needed()) {
+      std::unique_ptr<Fiber> fiber = next();
+      const bool idle = fiber == nullptr;
+      lock.unlock();
+      const bool ended = !idle && fiber->resume();
+      const bool progressed = !idle && fiber->progressed();
+      if (ended) fiber.reset();
+      const int64_t now = jumar_clock();
+      job_.check_interrupt(now);
+      lock.lock();
+      live_ -= ended ? 1 : 0;
+      if (fiber != nullptr) suspended_.push_back(std::move(fiber));
+      if (progressed) {
+        fruitless_ = 0;
+        last_progress_ = now;
+      } else if (idle || ++fruitless_ % std::max<int64_t>(live_, 1) == 0) {
+        rest(lock, now);
+      }
+    }
+    --drivers_;
+  }
+
+ private:
+  [[nodiscard]] bool can_start() const { return !job_.stopped && !job_.shares.exhausted(); }
+
+  // The launching thread stays to the end, to hear Ctrl-C.
+  [[nodiscard]] bool is_needed() const { return can_start() || live_ >= (job_.on_launching_thread() ? 1 : drivers_); }
+
+  std::unique_ptr<Fiber> next() {
+    const bool stuck = fruitless_ >= live_ && jumar_clock() - last_progress_ > kBeforeAnotherProgram;
+    if (can_start() && (live_ < kEagerPrograms || (stuck && live_ < kMaxWaitingPrograms))) {
+      try {
+        const auto body = [this](Fiber& fiber, char* memory) { job_.work_on_fiber(fiber, memory); };
+        auto fiber = std::make_unique<Fiber>(Worker::memory_needed(job_.kernel.info()), body);
+        ++live_;
+        return fiber;
+      } catch (const std::bad_alloc&) {
+        job_.fail();
+      }
+    }
+    if (suspended_.empty()) return nullptr;
+    std::unique_ptr<Fiber> fiber = std::move(suspended_.front());
+    suspended_.pop_front();
+    return fiber;
+  }
+
+  // What the programs wait for may be another process that needs this core. A plain store wakes nobody, hence no futex.
+  void rest(std::unique_lock<std::mutex>& lock, int64_t now) const {
+    const bool sleep = now - last_progress_ > kBeforeSleeping;
+    if (can_start() && live_ < kEagerPrograms) return;
+    lock.unlock();
+    if (sleep) {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    } else {
+      std::this_thread::yield();
+    }
+    lock.lock();
+  }
+
+  Job& job_;
+  std::mutex mutex_;  // guards the rest
+  std::deque<std::unique_ptr<Fiber>> suspended_;
+  int64_t live_ = 0;
+  int64_t drivers_ = 0;
+  int64_t fruitless_ = 0;  // resumptions since the last that made progress
+  int64_t last_progress_ = jumar_clock();
+};
+
+}  // namespace
+
+void run_on_fibers(Job& job) {
+  Scheduler scheduler(job);
+  run_on_pool(
+      job.programs > 1 ? job.threads : 1, [](void* shared) { static_cast<Scheduler*>(shared)->drive(); }, &scheduler);
+}
+
+}  // namespace jumar

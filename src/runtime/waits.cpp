@@ -1,0 +1,130 @@
+// How a program waits.
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "runtime/faults.h"
+#include "runtime/fiber.h"
+#include "runtime/routines.h"
+#include "runtime/scheduler.h"
+#include "runtime/worker.h"
+
+namespace jumar {
+namespace {
+
+constexpr double kDefaultTimeout = 60;
+// Most waits are over sooner than a switch of fibers would be.
+constexpr int32_t kSpinsPerPause = 64;
+constexpr int64_t kPeerCheckPeriod = 1'000'000;
+
+std::atomic<std::string (*)()> peer_label = nullptr;
+std::atomic<void (*)()> peer_check = nullptr;
+
+}  // namespace
+
+void set_peers(const Peers& peers) {
+  peer_label = peers.label;
+  peer_check = peers.check;
+}
+
+Peers peers() { return {peer_label, peer_check}; }
+
+double wait_timeout() {
+  const char* text = std::getenv("JUMAR_WAIT_TIMEOUT");
+  if (text == nullptr || *text == 0) return kDefaultTimeout;
+  char* end = nullptr;
+  const double seconds = std::strtod(text, &end);
+  if (*end == 0 && seconds > 0) return seconds;
+  throw SetupError(fmt::format("JUMAR_WAIT_TIMEOUT is '{}'; it must be a positive number of seconds", text));
+}
+
+void Worker::suspend(bool progressed) {
+  if (fiber_ == nullptr) throw KernelError("a call waits, but is not marked as waiting");
+  route_faults(nullptr);
+  fiber_->suspend(progressed);
+  route_faults(this);
+  resumed_at_ = jumar_clock();
+  if (job_.stopped) throw Stopped{};
+}
+
+// Without `describe` there is no deadline.
+void Worker::pause(int64_t since, bool progressed, const std::function<std::string()>& describe) {
+  const int64_t now = jumar_clock();
+  if (now - since > kPeerCheckPeriod && describe) {
+    if (now >= job_.next_peer_check) {
+      job_.next_peer_check = now + kPeerCheckPeriod;
+      if (const auto check = peers().check) check();
+    }
+    if (static_cast<double>(now - since) > wait_timeout() * 1e9) {
+      throw KernelError(
+          fmt::format("gave up after {:g} s (JUMAR_WAIT_TIMEOUT): {}. What it waits for may have been overwritten or "
+                      "never sent, or "
+                      "may come from a later launch on another stream: launches here run one after another",
+                      wait_timeout(), describe()));
+    }
+  }
+  suspend(progressed);
+}
+
+void Worker::await(const std::function<bool()>& ready, const std::function<std::string()>& describe) {
+  for (int32_t turn = 0; turn < kSpinsPerPause; ++turn) {
+    if (ready()) return;
+  }
+  const int64_t since = jumar_clock();
+  for (bool first = true; first || !ready(); first = false) {
+    pause(since, first, describe);
+  }
+}
+
+// A barrier needs no deadline of its own: whatever holds it up is running, or has one.
+void Worker::barrier(const std::function<void()>& last) {
+  if (job_.programs > kMaxWaitingPrograms) {
+    throw KernelError(fmt::format("a barrier across {} programs; the limit is {}", job_.programs, kMaxWaitingPrograms));
+  }
+  const int64_t round = job_.arrive();
+  for (bool first = true; job_.round() == round; first = false) {
+    if (job_.close_if_complete(round)) {
+      if (last) last();
+      job_.end_round();
+    } else {
+      suspend(first);
+    }
+  }
+}
+
+// The loop is waiting for as long as what it compares stays the same.
+void Worker::spin(int64_t seen, int64_t wanted, bool compares) {
+  if (spun_on_ != std::array{seen, wanted}) spins = 0;
+  spun_on_ = {seen, wanted};
+  if (++spins % kSpinsPerPause != 0) return;
+  const bool first = spins == kSpinsPerPause;
+  if (first) spinning_since_ = jumar_clock();
+  spins = kSpinsPerPause;
+  pause(spinning_since_, first, [&] {
+    const std::string text = fmt::format("this loop has seen {} all that time", seen);
+    return compares ? fmt::format("{}, and compares it with {}", text, wanted) : text;
+  });
+}
+
+void Program::await(const std::function<bool()>& ready, const std::function<std::string()>& describe) {
+  worker_.await(ready, describe);
+}
+
+void Program::barrier(const std::function<void(Program&)>& last) {
+  worker_.barrier([&] {
+    if (last) last(*this);
+  });
+}
+
+}  // namespace jumar
+
+using jumar::Worker;
+
+void jumar_spin(jumar::Frame* frame, int32_t site, int64_t seen, int64_t wanted, int64_t compares) {
+  Worker::of(frame).on_behalf(site, [&] { Worker::of(frame).spin(seen, wanted, compares != 0); });
+}
+
+int64_t jumar_grid_barrier(jumar::Program& program, const int64_t* /*arguments*/) {
+  program.barrier();
+  return 0;
+}
