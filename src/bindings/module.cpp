@@ -102,7 +102,7 @@ class BoundKernel {
 };
 
 void raise_as(const char* name, const std::exception& error) {
-  const std::string_view text = error.what();
+  const std::string text = error.what();
   const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
   PyErr_SetObject(nb::module_::import_("jumar.errors").attr(name).ptr(), message.ptr());
 }

@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(__SANITIZE_ADDRESS__) && __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
 #define JUMAR_TELL_SANITIZER(call) call
 #else

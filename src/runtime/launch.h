@@ -10,7 +10,7 @@ namespace jumar {
 using Grid = std::array<int32_t, 3>;
 
 // Thrown when `interrupted` has stopped a launch.
-struct Interrupted {};
+struct Interrupted : std::exception {};
 
 struct LaunchOptions {
   int threads = 0;  // 0 follows torch

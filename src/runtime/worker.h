@@ -48,7 +48,7 @@ class Worker : private Frame {
 
  private:
   enum Exit : uint8_t { kRunning, kStopped, kFailed, kFault };
-  struct Stopped {};
+  struct Stopped : std::exception {};
 
   void run_programs(char* scratch, int64_t deadline);
   void suspend(bool progressed);

@@ -53,19 +53,19 @@ Lanes Emitter::locate(const Op& op, Window window, const Index& index, const Val
   Val spread;
   int64_t scale = 1;
   for (const Access::Term& term : access.terms) {
-    const Val offsets = evaluate(term.offsets, index);
+    Val offsets = evaluate(term.offsets, index);
     const auto bytes = [&] { return b_.resize(offsets, Kind::I64) * term.scale; };
     if (!offsets.is_vector()) {
       window.base = b_.offset(window.base, use_terms ? select(use_terms, bytes(), 0) : bytes());
     } else if (spread) {
       spread = b_.resize(spread, Kind::I64) * std::exchange(scale, 1) + bytes();
     } else {
-      spread = offsets;
+      spread = std::move(offsets);
       scale = term.scale;
     }
   }
   Lanes lanes = lanes_at(window, index);
-  lanes.spread = spread;
+  lanes.spread = std::move(spread);
   lanes.scale = scale;
   if (access.mask != nullptr) {
     const Val rest = evaluate(access.mask, index);
@@ -129,7 +129,7 @@ Range Emitter::bytes_of(const Access& access) {
 Val Emitter::is_safe_to_fuse(const Access& load, const Access& store) {
   const Range read = bytes_of(load);
   const Range written = bytes_of(store);
-  const Val apart = (read.end <= written.begin) | (written.end <= read.begin);
+  Val apart = (read.end <= written.begin) | (written.end <= read.begin);
   const int64_t size = byte_size(store.data->type.elem);
   if (byte_size(load.data->type.elem) != size || !load.terms.empty() || !store.terms.empty()) return apart;
   return apart | coincide(without_unit_axes(window_of(load), load.data->type.shape),

@@ -81,6 +81,7 @@ void scatter(const Val& pointers, const Val& mask, const Val& value) {
 class Offsets {
  public:
   explicit Offsets(const Lanes& lanes) : pointer_(lanes.pointer), units_(lanes.spread), scale_(lanes.scale) {
+    if (!lanes.spread) step_ = lanes.step;
     if (lanes.spread && lanes.step.known == 0) return;
     const Val steps = ramp(*lanes.step.builder, {Kind::I64, lanes.count}) * lanes.step;
     units_ = lanes.spread ? steps + bytes(units_) : steps;
@@ -95,6 +96,7 @@ class Offsets {
   // Computed offsets such as `i % n` are mostly runs, and `i // n` mostly one address. Both beat a gather by far.
   [[nodiscard]] Val follow(int64_t step, const Val& mask) const {
     LlvmBuilder& b = *mask.builder;
+    if (step_) return equal(step_, step);
     if (step % scale_ != 0 || units_.type.kind < Kind::I32) return b.flag(false);
     return b.all(equal(units_, ramp(b, units_.type, step / scale_) + b.extract(units_, 0)) | invert(mask));
   }
@@ -104,6 +106,7 @@ class Offsets {
 
   Val pointer_, units_;
   int64_t scale_;
+  Val step_;  // if the lanes are evenly spaced
 };
 
 Val load_one(const Val& pointer, const Val& mask, const Val& other) {
@@ -119,7 +122,6 @@ Val load_scattered(const Lanes& lanes, const Val& other) {
   const Val mask = b.splat(lanes.guard.mask(), lanes.count);
   const Offsets offsets(lanes);
   const auto general = [&] { return Vals{gather(offsets.pointers(), mask, other)}; };
-  if (!lanes.spread) return general()[0];
   const Val first = offsets.first();
   const auto run = [&] { return Vals{load_run(first, mask, other)}; };
   const auto one = [&] { return Vals{b.splat(load_one(first, mask, other), lanes.count)}; };
@@ -155,7 +157,7 @@ void store_scattered(const Lanes& lanes, const Val& value) {
   LlvmBuilder& b = *value.builder;
   const Val mask = b.splat(lanes.guard.mask(), lanes.count);
   const Offsets offsets(lanes);
-  const Val is_run = lanes.spread ? offsets.follow(size_of(value), mask) : b.flag(false);
+  const Val is_run = offsets.follow(size_of(value), mask);
   b.branch(
       is_run, Odds::Even,
       [&] {
