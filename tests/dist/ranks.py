@@ -11,7 +11,7 @@ import traceback
 import pytest
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["torch", "triton", "pytest", "jumar.host"])
+_CONTEXT.set_forkserver_preload(["torch", "torch._dynamo", "triton", "pytest", "jumar.host"])
 
 
 def free_port():
@@ -38,7 +38,7 @@ def _serve(rank, size, environment, pipe):
     while True:
         try:
             function, args = pipe.recv()
-        except EOFError:
+        except (EOFError, ConnectionError):
             return
         try:
             pipe.send((function(rank, size, *args), None))

@@ -24,6 +24,10 @@ def register(module: ModuleType) -> None:
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
     recurrent.register()
     patches.apply()
+    if torch.distributed.is_available():
+        from ..dist import hccl
+
+        hccl.register()
     # On autograd's device thread, backward would start a second OpenMP team that competes with the first.
     torch.autograd.set_multithreading_enabled(False)
 
