@@ -6,6 +6,7 @@
 
 #include "boxed.h"
 #include "device.h"
+#include "few_rows.h"
 #include "memory.h"
 #include "twins.h"
 #include "widening.h"
@@ -54,7 +55,7 @@ class CommonDevice {
 class HostKernel final : public c10::OperatorKernel {
  public:
   explicit HostKernel(const c10::OperatorHandle& op)
-      : result_count_(op.schema().returns().size()), widening_(widening_of(op)) {
+      : result_count_(op.schema().returns().size()), widening_(widening_of(op)), multiplies_(is_matrix_product(op)) {
     for (const c10::Argument& argument : op.schema().arguments()) roles_.push_back(role_of(op, argument));
   }
 
@@ -66,7 +67,9 @@ class HostKernel final : public c10::OperatorKernel {
       const c10::impl::ExcludeDispatchKeyGuard below(c10::autograd_dispatch_keyset_with_ADInplaceOrView |
                                                      c10::autocast_dispatch_keyset);
       const AllocateOnDevice diversion(device.index());
-      if (widening_ == nullptr || !run_widened(widening_, op, *stack)) op.redispatchBoxed(kCpuKeys, stack);
+      const bool done =
+          (multiplies_ && run_few_rows(op, *stack)) || (widening_ != nullptr && run_widened(widening_, op, *stack));
+      if (!done) op.redispatchBoxed(kCpuKeys, stack);
     }
     twins.write_back();
     for (c10::IValue& result : top_of(*stack, result_count_)) {
@@ -109,6 +112,7 @@ class HostKernel final : public c10::OperatorKernel {
   std::vector<Role> roles_;
   size_t result_count_;
   Widening widening_;
+  bool multiplies_;
 };
 
 // Reached by operators of other libraries, and by those that exist for other devices only.

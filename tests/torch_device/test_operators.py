@@ -246,3 +246,19 @@ def test_beside_cuda():
         x + x.npu()
     with pytest.raises(RuntimeError, match="backward through CUDA tensors"):
         x.square().sum().backward()
+
+
+@pytest.mark.parametrize("rows", [1, 4, 5])
+@pytest.mark.parametrize(("depth", "width"), [(577, 301), (5, 20001), (70001, 1)])
+def test_a_few_rows_times_a_large_weight(rows, depth, width):
+    def products(x, padded, bias):
+        weight = padded[:, 1:-2]
+        general = torch.addmm(bias, x, weight.T, beta=2, alpha=3), torch.addmm(bias.expand(rows, -1), x, weight.T)
+        return torch.stack([F.linear(x, weight), F.linear(x, weight, bias), x @ weight.T.contiguous(), *general])
+
+    tensors = [t.round() for t in randoms([(rows, depth), (width, depth + 3), (width,)])]  # exact in any order
+    with torch.inference_mode():
+        assert_same(products(*(t.npu() for t in tensors)), products(*tensors))
+    assert_same(
+        with_gradients(products, tensors, "npu"), with_gradients(products, tensors, "cpu"), rtol=1e-4, atol=1e-2
+    )
