@@ -27,7 +27,8 @@ include_directories(SYSTEM ${FMT_INCLUDE_DIR})
 
 # libjumar.so: the one runtime of a process. The extension, the torch library and compiled kernels all link to it.
 file(GLOB_RECURSE RUNTIME_SOURCES CONFIGURE_DEPENDS src/support/*.cpp src/runtime/*.cpp)
-add_library(jumar SHARED ${RUNTIME_SOURCES})
+file(GLOB SHMEM_SOURCES CONFIGURE_DEPENDS src/shmem/*.cpp)
+add_library(jumar SHARED ${RUNTIME_SOURCES} ${SHMEM_SOURCES})
 find_package(Threads REQUIRED)
 target_link_libraries(jumar PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 # One copy of the vector routines per instruction set; the choice among them is made at run time.
@@ -56,12 +57,26 @@ if(JUMAR_PYTHON)
   file(GLOB BINDING_SOURCES CONFIGURE_DEPENDS src/bindings/*.cpp)
   nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${BINDING_SOURCES})
   target_link_libraries(_core PRIVATE jumar_compiler)
-  set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/native")
-  install(TARGETS _core DESTINATION jumar COMPONENT core)
+  nanobind_add_module(_heap NB_SUPPRESS_WARNINGS src/bindings/heap/module.cpp)
+  target_link_libraries(_heap PRIVATE jumar ${CMAKE_DL_LIBS})
+  set_target_properties(_core _heap PROPERTIES INSTALL_RPATH "$ORIGIN/native")
+  install(TARGETS _core _heap DESTINATION jumar COMPONENT core)
   install(TARGETS jumar DESTINATION jumar/native COMPONENT runtime)
   # The torch library is compiled at first use, per torch build, so its sources ship with the headers they need.
   install(DIRECTORY src/torch DESTINATION jumar/native/src COMPONENT runtime)
   install(DIRECTORY src/runtime src/support DESTINATION jumar/native/src COMPONENT runtime FILES_MATCHING PATTERN "*.h")
+  # So is the UCX transport, which Jumar's own build does not need.
+  install(DIRECTORY src/shmem/ucx DESTINATION jumar/native/src/shmem COMPONENT runtime)
+  install(FILES src/shmem/wire.h DESTINATION jumar/native/src/shmem COMPONENT runtime)
+endif()
+
+# Never built: it tells clang-tidy how to read the UCX transport.
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(*u.find_spec('libucx').submodule_search_locations)"
+  OUTPUT_VARIABLE UCX_DIR OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(UCX_DIR)
+  add_library(jumar_ucx OBJECT EXCLUDE_FROM_ALL src/shmem/ucx/wire.cpp)
+  target_include_directories(jumar_ucx SYSTEM PRIVATE ${UCX_DIR}/include)
 endif()
 
 if(JUMAR_TESTS)

@@ -1,0 +1,54 @@
+// What ranks do together: barriers, symmetric allocation and making teams.
+//
+// At each such call the ranks tell one another what they are doing. So calls that do not match are an error on every
+// rank, and not heaps that have silently drifted apart.
+#pragma once
+
+#include <memory>
+
+#include "shmem/blocks.h"
+#include "shmem/teams.h"
+#include "shmem/waits.h"
+#include "shmem/world.h"
+
+namespace jumar::shmem {
+
+class Job : public std::enable_shared_from_this<Job> {
+ public:
+  // As for World.
+  Job(int rank, int size, const std::vector<int>& neighbours, size_t heap_bytes, int file)
+      : world_(rank, size, neighbours, heap_bytes, file), teams_(size), blocks_(heap_bytes), turns_(size) {}
+
+  World& world() { return world_; }
+  Teams& teams() { return teams_; }
+
+  void barrier(int64_t team, const Await& await);
+
+  // The block is zeroed on every rank before any rank returns.
+  std::byte* allocate(int64_t bytes, int64_t alignment, const Await& await);
+  void release(const std::byte* block, const Await& await);
+
+  // These return kNoTeam on a rank outside the new team.
+  int split_strided(int64_t parent, int64_t start, int64_t stride, int64_t size, const Await& await);
+  // Lays the parent out in rows of `columns`. Returns this rank's row and its column.
+  std::pair<int, int> split_2d(int64_t parent, int64_t columns, const Await& await);
+
+ private:
+  // Waits for the team, and throws unless all have the same `call`. Returns the union of their numbers of teams in use.
+  uint64_t meet(const Team& team, Note call, const Await& await);
+  int adopt(const Team& team, uint64_t& taken);
+
+  World world_;
+  Teams teams_;
+  Blocks blocks_;
+  std::vector<uint64_t> turns_;
+  // Stays set if a meeting is broken off, since the ranks' turns then no longer agree.
+  std::atomic<bool> meeting_ = false;
+};
+
+// Makes `job`, which may be null, the one that kernels use.
+void set_current_job(std::shared_ptr<Job> job);
+// Throws if there is none.
+std::shared_ptr<Job> current_job();
+
+}  // namespace jumar::shmem
