@@ -53,7 +53,8 @@ def compile_object(text: str) -> bytes:
 
 @functools.cache
 def _jit() -> Any:
-    return _binding().create_lljit_compiler()
+    # JITLink keeps an object in one piece. The older linker may put its sections further apart than the code can reach.
+    return _binding().create_lljit_compiler(use_jit_link=True)
 
 
 @functools.cache
