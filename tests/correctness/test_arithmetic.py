@@ -39,6 +39,28 @@ def test_integer_division_truncates(dtype):
     check(cases, x=torch.from_numpy(x), y=torch.from_numpy(y), s=torch.tensor(11).to(dtype))
 
 
+@each_dtype([torch.int8, torch.int16, torch.int32, torch.uint32])
+def test_division_by_a_scalar_beside_every_multiple(dtype):
+    limits = np.iinfo(name(dtype))
+    for by in [
+        1,
+        2,
+        3,
+        7,
+        49,
+        127,
+        limits.max // 3,
+        limits.max // 2 + 1,
+        limits.max,
+        *([-3, limits.min] if limits.min else []),
+    ]:
+        multiples = np.linspace(limits.min, limits.max, 256).astype(np.int64) // by * by
+        x = (multiples[:, None] + [-1, 0, 1, 2]).clip(limits.min, limits.max)
+        cases = {"x // by": (x - np.fmod(x, by)) // by, "x % by": np.fmod(x, by)}
+        tiles = {"x": torch.from_numpy(x).to(dtype), "by": torch.tensor(by).to(dtype)}
+        check({text: want.astype(name(dtype)) for text, want in cases.items()}, **tiles)
+
+
 def test_division_of_a_range_that_crosses_zero():
     i = torch.arange(64, dtype=torch.int32) - 20
     cases = {}

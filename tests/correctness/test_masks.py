@@ -165,17 +165,12 @@ WRAPPING = {
     "(5 - i).to(tl.uint32).to(tl.int64) < 10": lambda i: i <= 5,
     "(i - 5).to(tl.uint32).to(tl.int64) < 10": lambda i: (i >= 5) & (i < 15),
     "(i * step + 5).to(tl.uint32).to(tl.int64) < 10": lambda i: i <= 5,
-    "i + top > 0": lambda i: i <= 20,
-    "i + top < top": lambda i: i > 20,
-    "(i + top).to(tl.int64) > 0": lambda i: i <= 20,
-    "-top - i < 0": lambda i: i <= 21,
-    "(i.to(tl.int64) + top).to(tl.int32) > 0": lambda i: i <= 20,
+    "(i + 100).to(tl.int8) > 0": lambda i: i < 28,
 }
 
 
 @pytest.mark.parametrize("mask", WRAPPING)
-def test_an_index_that_wraps_within_the_tile(mask):
-    source = f"def kernel(out, top, step):\n    i = tl.arange(0, 64)\n    tl.store(out + i, 1, mask={mask})\n"
+def test_an_index_that_wraps_in_an_unsigned_or_narrow_type(mask):
     out = dev(torch.zeros(64, dtype=torch.int32))
-    jit(source)[(1,)](out, 2**31 - 21, -1)
+    jit(f"def kernel(out, step):\n    i = tl.arange(0, 64)\n    tl.store(out + i, 1, mask={mask})\n")[(1,)](out, -1)
     same(out, WRAPPING[mask](torch.arange(64)).int())

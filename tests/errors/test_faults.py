@@ -7,7 +7,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from kit import SIGNED, UNSIGNED, dev, each_dtype, jumar_run, same, write_script
+from kit import SIGNED, UNSIGNED, dev, each_dtype, jit, jumar_run, same, write_script
 
 from jumar.errors import KernelError
 
@@ -107,6 +107,26 @@ def test_unmapped_memory_raises_and_the_next_launch_works(how, offset):
         assert line_of(__file__, f"{how} here") in message
     stray[(64,)](x, 0, "store")
     same(x[:32], torch.ones(32))
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        "i + top > 0",
+        "i + top < top",
+        "(i + top).to(tl.int64) > 0",
+        "-top - i < 0",
+        "(i.to(tl.int64) + top).to(tl.int32) > 0",
+    ],
+)
+def test_a_mask_whose_index_overflows_inside_the_tile_raises(mask):
+    kernel = jit(f"def kernel(out, top):\n    i = tl.arange(0, 64)\n    tl.store(out + i, 1, mask={mask})\n")
+    out = dev(torch.zeros(64))
+    with pytest.raises(KernelError, match=r":3: .*overflows.*tl.int64"):
+        kernel[(1,)](out, 2**31 - 21)
+    same(out, torch.zeros(64))
+    kernel[(1,)](out, 2**31 - 64)
+    same(out, torch.full((64,), float(mask != "i + top < top")))
 
 
 ENDLESS = """

@@ -28,7 +28,7 @@ class Statements(Expressions):
         return shape, self.rng.choice(self.dtypes)
 
     def statement(self, depth):
-        kinds = [self.define] * 3 + [self.store] * 4 + [self.atomic, self.copy]
+        kinds = [self.define] * 3 + [self.store] * 4 + [self.atomic, self.copy, self.copy]
         kinds += [self.update] * (6 if self.indent else 1) + [
             self.for_loop,
             self.for_loop,
@@ -57,19 +57,31 @@ class Statements(Expressions):
     def copy(self, depth):
         """A load that feeds a store which may overlap it."""
         shape, dtype = self.any_type()
-        source = self.pointer(shape, distinct=True, like=dtype)
+        source = origin = self.pointer(shape, distinct=True, like=dtype)
+        if len(shape) > 1 and self.chance(0.4):
+            rows = self.value((*shape[:-1], 1), "int32", -1)
+            self.bind(
+                f"{source.name} + ({rows} % 4) * {self.amount(-shape[-1], shape[-1])}", "pointer", shape, source.dtype
+            )
+            source = self.scope[-1]
         masks = [self.mask(shape) if self.chance(0.4) else None for _ in range(2)]
-        target = self.pick(source, self.pointer(shape, distinct=True, like=source.dtype))
+        target = self.pick(origin, self.pointer(shape, distinct=True, like=source.dtype))
         loaded = self.bind(f"tl.load({source.name}, {masks[0]}, {masks[0] and 1})", "value", shape, source.dtype)
         self.used.add(loaded)
         shift = self.pick(0, 0, 1, -1, 16, self.scalar())
         self.emit(f"tl.store({target.name} + {shift}, {loaded}.to(tl.int32) + 1, {self.rng.choice(masks)})")
 
     def atomic(self, depth):
-        shape, _ = self.any_type()
-        pointer, dtype, mask = self.access(shape, like=self.pick("int32", "int64"))
-        if dtype in INTEGERS:
-            self.emit(f"tl.atomic_{self.pick('add', 'max', 'xor')}({pointer}, {self.value(shape, dtype, 1)}, {mask})")
+        shape, dtype = self.any_type()
+        pointer, dtype, mask = self.access(shape, distinct=self.chance(0.5), like=dtype)
+        if dtype == "int1":
+            return
+        operation = self.pick("add", "max", "xor" if dtype in INTEGERS else "add")
+        call = f"tl.atomic_{operation}({pointer}, {self.value(shape, dtype, 1)}, {mask})"
+        if self.chance(0.6):
+            self.emit(call)
+        else:
+            self.bind(f"tl.where({mask or 'n0 > 0'}, {call}, 0)", "value", shape, dtype)
 
     def update(self, depth):
         """Assigns to a variable again, which a surrounding loop or branch then has to carry."""

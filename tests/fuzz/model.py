@@ -141,7 +141,12 @@ def store(pointer, value, mask=None):
 def atomic(function):
     def apply(pointer, value, mask=None):
         at, live, values = pointer.lanes(mask, value)
+        old = load(pointer, mask)
+        repeats = len(np.unique(at)) < len(at)
+        require(not repeats or function is not np.add or values.dtype not in FLOAT_BITS, "inexact sum")
+        require((values == values) & (old.a == old.a), "NaN has no place in the order")
         function.at(pointer.memory, at, values[live])
+        return None if repeats else old
 
     return apply
 
@@ -177,6 +182,7 @@ def ordered(function):
 
 
 def where(condition, x, y):
+    require(x is not None, "the old values of lanes that share an address")
     if isinstance(x, Pointer):
         require(x.memory is y.memory, "pointers into two allocations")
         return x.moved(lambda at: np.where(condition.a, at, y.at))
