@@ -217,3 +217,17 @@ def start_and_stop(rank, size, ports):
 def test_each_way_to_name_the_back_end():
     with Ranks(2) as job:
         job.run(start_and_stop, [free_port() for _ in range(4)])
+
+
+def written_for_cuda(rank, size, port):
+    from torch_npu.contrib import transfer_to_npu  # noqa: F401
+
+    dist.init_process_group("nccl", f"tcp://127.0.0.1:{port}", rank=rank, world_size=size)
+    mine = torch.full([2], rank + 1.0, device="cuda")
+    dist.all_reduce(mine, group=dist.new_group(backend="nccl"))
+    return dist.get_backend(), mine.tolist()
+
+
+def test_transfer_to_npu_turns_nccl_into_hccl():
+    with Ranks(2) as job:
+        assert job.run(written_for_cuda, free_port()) == [("hccl", [3, 3])] * 2

@@ -7,6 +7,7 @@ from typing import Any
 
 TUNING_SECONDS = 0.005
 TUNING_RUNS = 20
+TUNING_RUNS_AMONG_RANKS = 3
 
 
 def synchronize() -> None:
@@ -31,11 +32,19 @@ class Event:
         return (end._seconds - self._seconds) * 1e3
 
 
+def _needs_another_run(times: list[float]) -> bool:
+    """Ranks that wait for each other in a kernel must all launch it equally often."""
+    heap = sys.modules.get("jumar.dist.heap")
+    if heap is not None and heap.is_initialised():
+        return len(times) < TUNING_RUNS_AMONG_RANKS
+    return len(times) < TUNING_RUNS and sum(times) < TUNING_SECONDS
+
+
 def quick_bench(fn: Callable[[], Any], quantiles: Sequence[float] | None = None, **unused: Any) -> Any:
     """Milliseconds per call, from a few runs after a first that compiles."""
     fn()
     times: list[float] = []
-    while len(times) < TUNING_RUNS and sum(times) < TUNING_SECONDS:
+    while _needs_another_run(times):
         start = time.perf_counter()
         fn()
         times.append(time.perf_counter() - start)

@@ -87,8 +87,9 @@ class Semantic(TritonSemantic):
             signature = builder.get_function_ty(inputs, outputs)
             module.push_back(detached.get_or_insert_function(module, symbol, signature, "private", True))
         call = builder.call(module.get_function(symbol), [value.handle for value in values])
-        for key, numbers in static.items():
-            text = ",".join(str(int(number)) for number in (numbers if isinstance(numbers, list) else [numbers]))
+        for key, given in static.items():
+            numbers = given if isinstance(given, list) else [given]
+            text = given if isinstance(given, str) else ",".join(str(int(number)) for number in numbers)
             call.set_attr(f"jumar.{key}", builder.get_string_attr(text))
         return None if result is None else tl.tensor(call.get_result(0), result)
 

@@ -25,12 +25,21 @@ def _as_npu(value: Any) -> Any:
     return value
 
 
-def _redirected(function: Callable[..., Any]) -> Callable[..., Any]:
+def _redirected(function: Callable[..., Any], rename: Callable[[Any], Any] = _as_npu) -> Callable[..., Any]:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return function(*map(_as_npu, args), **{name: _as_npu(value) for name, value in kwargs.items()})
+        return function(*map(rename, args), **{name: rename(value) for name, value in kwargs.items()})
 
     return call
+
+
+def _over_hccl(function: Callable[..., Any]) -> Callable[..., Any]:
+    def renamed(value: Any) -> Any:
+        if isinstance(value, str) and "nccl" in value and "://" not in value:
+            return value.replace("nccl", "hccl").replace("cuda", "npu")
+        return _as_npu(value)
+
+    return _redirected(function, renamed)
 
 
 def _redirect(owner: Any, names: list[str]) -> None:
@@ -61,6 +70,10 @@ def _transfer() -> None:
     _redirect(torch.nn.Module, ["to", "to_empty"])
     _redirect(torch.autocast, ["__init__"])
     _redirect(torch.amp.GradScaler, ["__init__"])
+    if torch.distributed.is_available():
+        for name in ("init_process_group", "new_group"):
+            setattr(torch.distributed, name, _over_hccl(getattr(torch.distributed, name)))
+        _redirect(torch.nn.parallel.DistributedDataParallel, ["__init__"])
     torch.Generator = _GeneratorType("Generator", (), {})
     torch.Tensor.cuda = _redirected(torch.Tensor.npu)
     torch.Tensor.is_cuda = torch.Tensor.is_npu
