@@ -2,6 +2,7 @@
 
 import pickle
 
+import numpy as np
 import pytest
 import torch
 import triton
@@ -107,3 +108,32 @@ def test_a_compiled_kernel_launches_with_or_without_its_constants():
     same(x, torch.tensor([318.0]))
     with pytest.raises(KernelError, match=r"takes the arguments \['p', 'one', 'n'\], and got 1"):
         compiled[(1,)](x)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((np.zeros(4), 4), "argument `p` has type ndarray"),
+        ((torch.zeros(4), np.int64(4)), "argument `n` has type int64"),
+        ((torch.zeros(4),), "missing 1 required positional argument: 'n'"),
+    ],
+)
+def test_arguments_that_do_not_fit_are_named(arguments, message):
+    with pytest.raises(TypeError, match=line_of(__file__, "misfit") + f": launch of kernel `count`: {message}"):
+        count[(1,)](*arguments, BLOCK=4)  # misfit
+
+
+def test_an_argument_that_is_none_is_named():
+    with pytest.raises(triton.CompilationError, match="launched with None for `p`"):
+        count[(1,)](None, 4, BLOCK=4)
+
+
+@triton.jit
+def countdown(p, n):
+    if n > 0:
+        countdown(p, n - 1)  # endless
+
+
+def test_recursion_on_a_run_time_value_is_refused():
+    with pytest.raises(triton.CompilationError, match=line_of(__file__, "endless") + ".*`: a function may call itself"):
+        countdown.warmup(torch.float32, 5, grid=(1,))

@@ -53,7 +53,7 @@ def _add_backend() -> None:
 
 def _route_by_device() -> None:
     DriverConfig.active = routing.active_driver(DriverConfig.active.fget)
-    triton.JITFunction.run = routing.by_arguments(triton.JITFunction.run)
+    triton.JITFunction.run = routing.by_arguments(diagnostics.naming_arguments(triton.JITFunction.run))
     Autotuner.run = routing.by_arguments(Autotuner.run)
     # A GPU kernel loads and unloads itself through the active driver, possibly outside a launch.
     for name in ("_init_handles", "__del__"):

@@ -71,6 +71,13 @@ def _known(value: Any) -> _Known:
     return node
 
 
+class _ReturnTypes(dict[str, Any]):
+    """A function that exists and has no return type yet is one that is still being built."""
+
+    def __missing__(self, function: str) -> Any:
+        raise RecursionError("a function may call itself only with other constexpr arguments, which must end the calls")
+
+
 class Generator(stock.CodeGenerator):
     _stock_init = _rebind(stock.CodeGenerator.__init__, ir=types.SimpleNamespace(builder=_Builder))
 
@@ -78,6 +85,8 @@ class Generator(stock.CodeGenerator):
         self._stock_init(*args, **kwargs)
         self.semantic = Semantic(self)
         self._open_branches = 0
+        if self.is_kernel:
+            self.function_ret_types = _ReturnTypes()
         # Triton-Ascend 3.2 takes a global that is annotated as constexpr for one.
         for name, annotation in self.gscope.get("__annotations__", {}).items():
             annotated = annotation is tl.constexpr or (isinstance(annotation, str) and annotation.endswith("constexpr"))
@@ -207,7 +216,7 @@ def make_ttir(source: Any, backend: Any, options: Any) -> tuple[str, str]:
             module = _ast_to_ttir(source.fn, source, context, options, functions, backend.get_module_map()).wrapped
     except CompilationError as error:
         cause = error if knobs.compilation.front_end_debugging else None
-        raise diagnostics.front_end_error(error, source.name) from cause
+        raise diagnostics.front_end_error(error, source) from cause
     # MLIR prints a module that fails verification in generic form, and an attribute name without a dot fails it.
     module.set_attr("generic", ir.builder(context).get_unit_attr())
     return module.get_entry_func_name(), module.str()
