@@ -52,11 +52,36 @@ Affine AffineAnalysis::affine(Value* tile) {
   ++depth_;
   const std::optional<Affine> form = readable && depth_ < kMaxDepth ? derive(tile) : std::nullopt;
   --depth_;
-  return known_[tile] = form && form->terms.size() <= kMaxTerms ? *form : opaque(tile);
+  return known_[tile] =
+             form && form->terms.size() <= kMaxTerms && form->narrow.size() <= kMaxDepth ? *form : opaque(tile);
 }
 
 Affine AffineAnalysis::opaque(Value* tile) {
   return {builder_.constant(tile->type.scalar(), 0), Values(tile->type.shape.size(), builder_.index(0)), {{tile, 1}}};
+}
+
+// For a tile that is about to be sign-extended.
+Affine AffineAnalysis::widened(Value* tile) {
+  Affine form = affine(tile);
+  const auto is_short = [](Value* stride) { return std::abs(constant_bits(stride).value_or(2)) <= 1; };
+  if (tile->type.elem == Elem::I32 && form.terms.empty() && !std::ranges::all_of(form.strides, is_short)) {
+    form.narrow.push_back({form.base, builder_.index(1), form.strides});
+  }
+  return form;
+}
+
+Value* AffineAnalysis::base_for(const Affine& pointers, const Values& first) {
+  if (pointers.narrow.empty() || std::ranges::all_of(first, is_zero)) return pointers.base;
+  Value* address = builder_.make(Bitcast, {Elem::I64}, {pointers.base});
+  for (const Affine::Narrow& part : pointers.narrow) {
+    Value* sum = builder_.convert(part.base, Elem::I64);
+    for (size_t axis = 0; axis < first.size(); ++axis) {
+      sum = builder_.binary(Add, sum, builder_.binary(Mul, first[axis], part.strides[axis]));
+    }
+    Value* wrapped = builder_.convert(builder_.convert(sum, Elem::I32), Elem::I64);
+    address = builder_.binary(Add, address, builder_.binary(Mul, builder_.binary(Sub, wrapped, sum), part.scale));
+  }
+  return builder_.make(Bitcast, pointers.base->type, {address});
 }
 
 std::optional<Affine> AffineAnalysis::derive(Value* tile) {
@@ -68,7 +93,7 @@ std::optional<Affine> AffineAnalysis::derive(Value* tile) {
     case Sub:
       return sum(affine(tile->operand(0)), affine(tile->operand(1)), -1);
     case AddPtr:
-      return sum(affine(tile->operand(0)), affine(tile->operand(1)), byte_size(tile->type.pointee));
+      return sum(affine(tile->operand(0)), widened(tile->operand(1)), byte_size(tile->type.pointee));
     case Mul:
       if (Value* factor = uniform_scalar(tile->operand(0))) return product(tile->operand(1), factor);
       return product(tile->operand(0), uniform_scalar(tile->operand(1)));
@@ -100,6 +125,9 @@ Affine AffineAnalysis::sum(Affine left, const Affine& right, int64_t factor) {
   }
   for (const Access::Term& term : right.terms) left.terms.push_back({term.offsets, term.scale * factor});
   merge(left.exact, right.exact);
+  for (const Affine::Narrow& part : right.narrow) {
+    left.narrow.push_back({part.base, builder_.binary(Mul, part.scale, builder_.index(factor)), part.strides});
+  }
   return left;
 }
 
@@ -109,6 +137,7 @@ std::optional<Affine> AffineAnalysis::product(Value* tile, Value* factor) {
   if (!form.terms.empty()) return std::nullopt;
   form.base = builder_.binary(Mul, form.base, factor);
   for (Value*& stride : form.strides) stride = builder_.binary(Mul, stride, builder_.convert(factor, Elem::I64));
+  for (Affine::Narrow& part : form.narrow) part.scale = builder_.binary(Mul, part.scale, factor);
   return form;
 }
 
@@ -132,7 +161,7 @@ std::optional<Affine> AffineAnalysis::cast(Value* tile) {
   const Opcode code = tile->def->code;
   const Elem from = tile->operand(0)->type.elem;
   if (code == Bitcast ? from != Elem::Ptr || tile->type.elem != Elem::Ptr : !is_index(from)) return std::nullopt;
-  Affine form = affine(tile->operand(0));
+  Affine form = code == ExtendS ? widened(tile->operand(0)) : affine(tile->operand(0));
   // Terms are read as signed numbers of their own width.
   if ((code == ExtendU || code == Truncate) && !form.terms.empty()) return std::nullopt;
   // An unsigned index wraps at zero, which is common, so it must be known not to get there.
@@ -140,6 +169,7 @@ std::optional<Affine> AffineAnalysis::cast(Value* tile) {
   if (code == ExtendS) form.exact.push_back(stays_within(form, tile->type.shape, INT32_MIN, INT32_MAX));
   form.base = builder_.make(code, tile->type.scalar(), {form.base});
   if (code != Truncate) return form;
+  form.narrow.clear();
   for (Value*& stride : form.strides) stride = builder_.convert(builder_.convert(stride, Elem::I32), Elem::I64);
   return form;
 }
@@ -152,18 +182,23 @@ std::optional<Affine> AffineAnalysis::view(Value* tile) {
   const auto axes = source_axes(*tile->def);
   const Shape& from = tile->operand(0)->type.shape;
   if (!axes && without_unit_axes(from).size() != 1) return std::nullopt;
-  const Affine source = affine(tile->operand(0));
-  Affine form{source.base, {}, source.terms, source.exact};
-  for (Access::Term& term : form.terms) term.offsets = same_view(*tile->def, term.offsets);
-  if (axes) {
-    for (const int64_t axis : *axes) form.strides.push_back(axis < 0 ? builder_.index(0) : source.strides[axis]);
-    return form;
-  }
   const Shape steps = dense_strides(tile->type.shape);
-  for (size_t axis = 0; axis < steps.size(); ++axis) {
-    Value* step = builder_.index(tile->type.shape[axis] == 1 ? 0 : steps[axis]);
-    form.strides.push_back(builder_.binary(Mul, source.strides[innermost_axis(from)], step));
-  }
+  const auto viewed = [&](const Values& source) {
+    Values strides;
+    for (size_t axis = 0; axis < steps.size(); ++axis) {
+      if (axes) {
+        strides.push_back((*axes)[axis] < 0 ? builder_.index(0) : source[(*axes)[axis]]);
+      } else {
+        Value* step = builder_.index(tile->type.shape[axis] == 1 ? 0 : steps[axis]);
+        strides.push_back(builder_.binary(Mul, source[innermost_axis(from)], step));
+      }
+    }
+    return strides;
+  };
+  Affine form = affine(tile->operand(0));
+  form.strides = viewed(form.strides);
+  for (Access::Term& term : form.terms) term.offsets = same_view(*tile->def, term.offsets);
+  for (Affine::Narrow& part : form.narrow) part.strides = viewed(part.strides);
   return form;
 }
 

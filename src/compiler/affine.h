@@ -1,7 +1,7 @@
 // Reads tiles of integers and pointers as linear functions of their indices, and masks as boxes.
 //
 // A 32-bit index that wraps around between one element of a tile and another is not linear. An address is then that of
-// the sum without wrapping. A mask says so in Box::exact.
+// the first element that is accessed, plus its strides. A mask says so in Box::exact.
 #pragma once
 
 #include <unordered_map>
@@ -14,10 +14,17 @@ namespace jumar::compiler {
 // Element (i0, i1, ...) is base + sum(i_k * strides[k]) + sum(term.offsets[i0, i1, ...] * term.scale).
 // For pointers, strides and scales count bytes.
 struct Affine {
+  // A part of the sum that was computed in 32 bits, and then widened and scaled.
+  struct Narrow {
+    ir::Value *base, *scale;
+    ir::Values strides;
+  };
+
   ir::Value* base = nullptr;  // a scalar of the tile's element type
   ir::Values strides;         // i64 scalars
   std::vector<ir::Access::Term> terms;
   ir::Values exact;  // i1 scalars: no part of it wrapped before it was widened
+  std::vector<Narrow> narrow;
 };
 
 // A mask is true where `enabled` holds, begin[k] <= i_k < end[k] on each axis, and `rest` is true.
@@ -34,11 +41,14 @@ class AffineAnalysis {
   explicit AffineAnalysis(ir::Builder& builder) : builder_(builder) {}
 
   Affine affine(ir::Value* tile);
+  // The base of a tile of pointers, such that the element at `first` is exact even if element 0 wrapped around.
+  ir::Value* base_for(const Affine& pointers, const ir::Values& first);
   // A null mask is true everywhere.
   Box box(ir::Value* mask, const ir::Shape& shape);
 
  private:
   Affine opaque(ir::Value* tile);
+  Affine widened(ir::Value* tile);
   std::optional<Affine> derive(ir::Value* tile);
   Affine sum(Affine left, const Affine& right, int64_t factor);
   std::optional<Affine> product(ir::Value* tile, ir::Value* factor);

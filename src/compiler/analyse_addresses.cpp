@@ -6,19 +6,26 @@ namespace {
 
 using namespace ir;
 
-bool analyse(Builder& builder, Op& op) {
-  if (!is_access(op)) return false;
+// What is found about a tile holds for the rest of its block.
+struct BlockAnalysis {
+  explicit BlockAnalysis(const Builder& at_end) : builder(at_end) {}
+  Builder builder;
+  AffineAnalysis analysis{builder};
+};
+
+void analyse(Builder& builder, AffineAnalysis& analysis, Op& op) {
   Access access = Access::of(op);
   const Shape shape = access.base->type.shape;
-  if (shape.empty()) return false;
-  AffineAnalysis analysis(builder);
+  if (shape.empty()) return;
   const Affine address = analysis.affine(access.base);
   Box box = analysis.box(access.mask, shape);
   for (Value* exact : box.exact) {
-    builder.add(Opcode::Assert, {exact})->text = "a 32-bit index in this mask overflows inside the tile; use tl.int64";
+    Value* harmless = builder.select(box.enabled, exact, builder.constant(exact->type, 1));
+    builder.add(Opcode::Assert, {harmless})->text =
+        "a 32-bit index in this mask overflows inside the tile; use tl.int64";
   }
   box.end[0] = builder.select(box.enabled, box.end[0], builder.index(0));
-  access.base = address.base;
+  access.base = analysis.base_for(address, box.begin);
   access.terms = address.terms;
   access.mask = box.rest;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -28,11 +35,19 @@ bool analyse(Builder& builder, Op& op) {
     access.axes.push_back({address.strides[axis], begin, end});
   }
   access.write_to(op);
-  return false;
 }
 
 }  // namespace
 
-void analyse_addresses(Function& function) { rewrite(function, function.body, analyse); }
+void analyse_addresses(Function& function) {
+  std::unordered_map<const Block*, BlockAnalysis> blocks;
+  rewrite(function, function.body, [&](Builder& builder, Op& op) {
+    if (!is_access(op)) return false;
+    BlockAnalysis& block = blocks.try_emplace(op.parent, builder).first->second;
+    block.builder.set_location(op.where);
+    analyse(builder, block.analysis, op);
+    return false;
+  });
+}
 
 }  // namespace jumar::compiler

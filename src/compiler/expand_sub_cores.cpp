@@ -13,6 +13,11 @@ namespace {
 
 using namespace ir;
 
+bool is_barrier(const Op& op) {
+  if (op.code == Opcode::Fence) return !op.attributes.empty();
+  return op.code == Opcode::Call && op.text.find("barrier") != std::string::npos;
+}
+
 class Expander {
  public:
   explicit Expander(Function& function) : function_(function) {}
@@ -24,6 +29,8 @@ class Expander {
     }
     if (dependent_.empty()) return;
     expand(function_.body);
+    simplify(function_);
+    refuse_split_barriers();
   }
 
  private:
@@ -61,10 +68,24 @@ class Expander {
     return found == twins_.end() ? value : found->second;
   }
 
+  // Sub-core 0 would pass such a barrier before sub-core 1 had reached it. One that only one sub-core joins is fine,
+  // unless it is the barrier between the two.
+  void refuse_split_barriers() const {
+    std::unordered_set<const Op*> left;
+    walk(function_.body, [&](const Op& op) { left.insert(&op); });
+    for (const auto& [barrier, twin] : split_barriers_) {
+      const size_t joining = left.count(barrier) + left.count(twin);
+      if (joining < (barrier->code == Opcode::Fence ? 1U : 2U)) continue;
+      throw CompileError("a barrier in a branch or loop that depends on sub_vec_id() is not supported",
+                         *barrier->where);
+    }
+  }
+
   void add_twin(Builder& builder, Op& op) {
     builder.set_location(op.where);
     Op* twin = builder.add(op.code, op.operands, {}, op.attributes);
     twin->text = op.text;
+    if (is_barrier(op)) split_barriers_.emplace_back(&op, twin);
     for (Value*& operand : twin->operands) operand = twin_of(operand);
     for (const Block* block : op.blocks) {
       Builder inner = builder.open(twin);
@@ -114,6 +135,7 @@ class Expander {
   Function& function_;
   std::unordered_set<const Value*> dependent_;
   std::unordered_map<const Value*, Value*> twins_;
+  std::vector<std::pair<const Op*, const Op*>> split_barriers_;
 };
 
 }  // namespace

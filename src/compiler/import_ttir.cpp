@@ -208,7 +208,13 @@ class Inliner {
 
   Values build_combining(Builder& builder, Opcode code, const generic::Op& op, const Values& operands) {
     Op* built = build_with_blocks(builder, code, op, operands);
-    built->attributes = {op.integer("axis")};
+    // The library's own combiners for reductions, such as argmax's, all commute.
+    const auto calls_library = [&](const generic::Op& inner) {
+      const auto callee = inner.name == "tt.call" ? functions_.find(inner.string("callee")) : functions_.end();
+      const std::string file = callee != functions_.end() ? module_.locate(*callee->second).file : "";
+      return !file.empty() && is_library_file(file);
+    };
+    built->attributes = {op.integer("axis"), calls_library(op.regions.at(0).at(0).ops.front()) ? 1 : 0};
     return built->results;
   }
 

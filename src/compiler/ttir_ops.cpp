@@ -158,7 +158,7 @@ Values fenced(const Source& s, Values (*access)(const Source&, Order)) {
 Value* any_of_tile(Builder& builder, Value* flags) {
   if (!flags->type.is_tile()) return flags;
   const Type flag{Elem::I1};
-  Op* reduce = builder.add(Reduce, {builder.reshape(flags, {flags->type.count()})}, {flag}, {0});
+  Op* reduce = builder.add(Reduce, {builder.reshape(flags, {flags->type.count()})}, {flag}, {0, 1});
   Builder inner = builder.open(reduce);
   Value* left = builder.function().add_argument(reduce->blocks[0], flag);
   Value* right = builder.function().add_argument(reduce->blocks[0], flag);
@@ -262,8 +262,9 @@ const std::map<std::string_view, Rule> kRules{
 Values fence(const Source& s) { return s.builder.add(Fence, {})->results; }
 
 Values barrier(const Source& s) {
-  if (s.op.integer("jumar.across_programs") != 0) s.builder.add(Call, {}, {}, {1})->text = "jumar_grid_barrier";
-  return fence(s);
+  if (s.op.integer("jumar.across_programs") == 0) return s.builder.add(Fence, {}, {}, {1})->results;
+  s.builder.add(Call, {}, {}, {1})->text = "jumar_grid_barrier";
+  return {};
 }
 
 Values runtime_call(const Source& s) {

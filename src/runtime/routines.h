@@ -35,7 +35,7 @@ void jumar_print_tile(jumar::Frame* frame, int32_t site, const char* data, const
 
 // These four do not return if the program fails or the launch is to stop.
 void jumar_poll(jumar::Frame* frame);
-void jumar_spin(jumar::Frame* frame, int32_t site, int64_t seen, int64_t wanted, int64_t compares);
+void jumar_spin(jumar::Frame* frame, int32_t site, jumar::Spin* loop);
 void jumar_fail_assertion(jumar::Frame* frame, int32_t site);
 int64_t jumar_call(jumar::Frame* frame, int32_t site, jumar::RuntimeCall* function, const int64_t* arguments);
 

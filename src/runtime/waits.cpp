@@ -1,6 +1,7 @@
 // How a program waits.
 #include <fmt/format.h>
 
+#include <bit>
 #include <cstdlib>
 
 #include "runtime/faults.h"
@@ -15,6 +16,7 @@ namespace {
 constexpr double kDefaultTimeout = 60;
 // Most waits are over sooner than a switch of fibers would be.
 constexpr int32_t kSpinsPerPause = 64;
+constexpr int64_t kBusyTurnsPerPause = 1024;
 constexpr int64_t kPeerCheckPeriod = 1'000'000;
 
 std::atomic<std::string (*)()> peer_label = nullptr;
@@ -92,17 +94,23 @@ void Worker::barrier(const std::function<void()>& last) {
   }
 }
 
-// The loop is waiting for as long as what it compares stays the same.
-void Worker::spin(int64_t seen, int64_t wanted, bool compares) {
-  if (spun_on_ != std::array{seen, wanted}) spins = 0;
-  spun_on_ = {seen, wanted};
-  if (++spins % kSpinsPerPause != 0) return;
-  const bool first = spins == kSpinsPerPause;
-  if (first) spinning_since_ = jumar_clock();
-  spins = kSpinsPerPause;
-  pause(spinning_since_, first, [&] {
-    const std::string text = fmt::format("this loop has seen {} all that time", seen);
-    return compares ? fmt::format("{}, and compares it with {}", text, wanted) : text;
+void Worker::spin(Spin& loop) {
+  if (loop.turns++ == 0 || loop.last_state != loop.state) {
+    loop.last_state = loop.state;
+    loop.idle_turns = 0;
+    // It may still be a wait, that counts its turns.
+    if (loop.turns % kBusyTurnsPerPause == 0) suspend(true);
+  }
+  if (++loop.idle_turns % kSpinsPerPause != 0) return;
+  const bool first = loop.idle_turns == kSpinsPerPause;
+  if (first) loop.idle_since = jumar_clock();
+  pause(loop.idle_since, first, [&] {
+    const auto shown = [&](int64_t bits) {
+      return loop.known < 0 ? fmt::to_string(std::bit_cast<double>(bits)) : fmt::to_string(bits);
+    };
+    const auto text =
+        fmt::format("this loop has seen {} all that time", loop.known != 0 ? shown(loop.seen) : "no change");
+    return std::abs(loop.known) == 2 ? fmt::format("{}, and compares it with {}", text, shown(loop.wanted)) : text;
   });
 }
 
@@ -120,8 +128,8 @@ void Program::barrier(const std::function<void(Program&)>& last) {
 
 using jumar::Worker;
 
-void jumar_spin(jumar::Frame* frame, int32_t site, int64_t seen, int64_t wanted, int64_t compares) {
-  Worker::of(frame).on_behalf(site, [&] { Worker::of(frame).spin(seen, wanted, compares != 0); });
+void jumar_spin(jumar::Frame* frame, int32_t site, jumar::Spin* loop) {
+  Worker::of(frame).on_behalf(site, [&] { Worker::of(frame).spin(*loop); });
 }
 
 int64_t jumar_grid_barrier(jumar::Program& program, const int64_t* /*arguments*/) {

@@ -61,7 +61,6 @@ void Worker::run_programs(char* scratch, int64_t deadline) {
                static_cast<int32_t>(plane / grid[1])};
     for (int64_t left = batch.end - batch.begin; left > 0; --left) {
       entry(this, job_.arguments, scratch);
-      if (--budget < 0) jumar_poll(this);
       for (size_t axis = 0; axis < 3 && ++program[axis] == grid[axis]; ++axis) program[axis] = 0;
     }
     job_.finished += batch.end - batch.begin;

@@ -40,8 +40,7 @@ class Worker : private Frame {
   void poll();
   void await(const std::function<bool()>& ready, const std::function<std::string()>& describe);
   void barrier(const std::function<void()>& last);
-  // One turn of a loop that polls memory, with the two values that it compares.
-  void spin(int64_t seen, int64_t wanted, bool compares);
+  void spin(Spin& loop);
 
   // Called by the signal handler. `address` is null for one that the CPU did not report.
   [[noreturn]] void fault(const void* address);
@@ -63,8 +62,6 @@ class Worker : private Frame {
   std::string cause_;
   uint64_t fault_address_ = 0;
   int64_t resumed_at_ = 0;
-  std::array<int64_t, 2> spun_on_{};
-  int64_t spinning_since_ = 0;
 };
 
 // What set_peers() was given.

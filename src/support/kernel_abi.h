@@ -15,8 +15,7 @@ namespace jumar {
 struct Frame {
   std::array<int32_t, 3> program{};
   std::array<int32_t, 3> grid{};
-  int32_t budget = 0;  // loop iterations left before the next call of jumar_poll
-  int32_t spins = 0;   // turns of the current polling loop; zeroed before it
+  int32_t budget = 0;  // work left before the next call of jumar_poll
   int32_t nest = -1;   // the loop nest that touched memory last
   int32_t site = -1;   // the gather, scatter or call in progress, if any
   // Per site, the address of the row that it touched last. A fault is put down to the nearest one of the nest, so
@@ -29,6 +28,15 @@ using KernelEntry = void (*)(Frame* frame, const uint64_t* arguments, char* scra
 
 // Vector code may read this far before and after its scratch.
 inline constexpr int64_t kScratchMargin = 2048;
+
+// A loop that polls memory. Compiled code zeroes `turns` before the loop, and sets the next four after each turn.
+struct Spin {
+  int64_t turns = 0;
+  int64_t state = 0;  // the loop is waiting for as long as this stays the same
+  int64_t seen = 0, wanted = 0;
+  int64_t known = 0;  // how many of those two are given; negative if they are the bits of doubles
+  int64_t last_state = 0, idle_turns = 0, idle_since = 0;
+};
 
 // Where a load or store will go next, judging by where it has been. Scratch starts with kMaxForecasts of these, zeroed.
 struct Forecast {

@@ -76,7 +76,7 @@ TEST(Launch, AProgramMayWaitForOneThatHasNotStarted) {
   Counter turn = 7;
   const KernelEntry last_first = [](Frame* frame, const uint64_t* arguments, char*) {
     Counter& next = *std::bit_cast<Counter*>(arguments[0]);
-    while (next != frame->program[0]) jumar_spin(frame, 0, next, frame->program[0], 1);
+    for (Spin loop; (loop.state = next) != frame->program[0];) jumar_spin(frame, 0, &loop);
     --next;
   };
   launch(last_first, {8, 1, 1}, &turn, true, {1});
@@ -101,7 +101,7 @@ TEST(Launch, NoProgramPassesABarrierEarly) {
 
 TEST(Launch, AWaitThatCannotEndSaysWhatItSaw) {
   const KernelEntry stuck = [](Frame* frame, const uint64_t*, char*) {
-    while (frame->program[0] == 2) jumar_spin(frame, 1, 7, 9, 1);
+    for (Spin loop{.seen = 7, .wanted = 9, .known = 2}; frame->program[0] == 2;) jumar_spin(frame, 1, &loop);
   };
   setenv("JUMAR_WAIT_TIMEOUT", "0.02", 1);
   const std::string message = failure(stuck, {4, 1, 1}, nullptr, true);

@@ -119,7 +119,11 @@ Range Emitter::bytes_of(const Access& access) {
       const Val bytes = b_.resize(evaluate(term.offsets, index), Kind::I64) * term.scale;
       return Vals{at_most(so_far[0], bytes), at_least(so_far[1], bytes)};
     });
-    widen(extremes[0], extremes[1]);
+    // Past this no memory is mapped, so such a row is masked off, and the sums must not overflow on its account.
+    const auto bounded = [](const Val& bytes) {
+      return at_most(at_least(bytes, -(int64_t{1} << 57)), int64_t{1} << 57);
+    };
+    widen(bounded(extremes[0]), bounded(extremes[1]));
   }
   return range;
 }

@@ -1,5 +1,8 @@
-// Reductions and scans. As on a GPU, a reduction may combine its elements in any order; a scan keeps theirs.
+// Reductions and scans. Combiners are taken to be associative. Elements keep their order unless the combiner is known
+// to commute as well.
+#include <algorithm>
 #include <limits>
+#include <set>
 
 #include "compiler/host/emitter.h"
 
@@ -32,6 +35,21 @@ Val neutral_element(LlvmBuilder& b, const Block& combiner, int lanes) {
   const Opcode code = combiner.ops[0]->code;
   if (kReals.contains(code)) return b.real(type, kReals.at(code));
   return integers.contains(code) ? b.integer(type, integers.at(code)) : Val{};
+}
+
+// Each result is one commuting op on the two arguments that belong to it.
+bool commutes(const Block& combiner) {
+  using enum Opcode;
+  static const std::set kCommuting{Add,  Mul,  And,  Or,     Xor,    MinS,    MaxS,   MinU,
+                                   MaxU, FAdd, FMul, MinNum, MaxNum, Minimum, Maximum};
+  const Values& results = combiner.yielded();
+  for (size_t k = 0; k < results.size(); ++k) {
+    const Op* op = results[k]->def;
+    const Values own{combiner.arguments[k], combiner.arguments[results.size() + k]};
+    if (op == nullptr || !kCommuting.contains(op->code) || !std::ranges::is_permutation(op->operands, own))
+      return false;
+  }
+  return true;
 }
 
 Vals mapped(const Vals& values, const std::function<Val(const Val&)>& function) {
@@ -97,6 +115,27 @@ void Emitter::reduce_rows(const Op& op) {
   });
 }
 
+// Neighbours are combined until each vector is one element, which then joins the row's result.
+void Emitter::reduce_rows_in_order(const Op& op) {
+  const Shape& shape = op.operands[0]->type.shape;
+  const auto axis = static_cast<int>(op.attributes[0]);
+  int lanes = is_straight_line(*op.blocks[0]) ? lanes_for(op, shape, 4) : 1;
+  while (shape[axis] % lanes != 0) lanes /= 2;
+  for_each_row(b_, whole_box(b_, shape), axis, [&](const Index& row) {
+    const auto step = [&](const Index& index, const Vals& carried) {
+      prefetch(shape, index);
+      Vals values = mapped(evaluate(op.operands, index), [&](const Val& value) { return b_.splat(value, lanes); });
+      for (int half = lanes / 2; half > 0; half /= 2) {
+        values = combine(op, mapped(values, [&](const Val& value) { return lanes_of(value, 0, half, 2); }),
+                         mapped(values, [&](const Val& value) { return lanes_of(value, 1, half, 2); }), half);
+      }
+      return combine_unless(equal(index.axes[axis].at, 0), op, [&] { return carried; }, values, 1);
+    };
+    const Vals results = for_each_vector(b_, row, axis, lanes, zeros_like(b_, op.operands, 1), step);
+    for (size_t k = 0; k < results.size(); ++k) write(op.results[k], without_axis(row, axis), results[k]);
+  });
+}
+
 // Each vector is scanned in log2(lanes) steps, then combined with the last element before it.
 void Emitter::scan_rows(const Op& op) {
   const Shape& shape = op.operands[0]->type.shape;
@@ -146,10 +185,12 @@ void Emitter::emit_combining(const Op& op) {
   in_nest(op, [&] {
     if (inner >= 0 && inner != op.attributes[0]) {
       combine_across_rows(op);
-    } else if (op.code == Opcode::Reduce) {
+    } else if (op.code == Opcode::Scan) {
+      scan_rows(op);
+    } else if (op.attributes[1] != 0 || commutes(*op.blocks[0])) {
       reduce_rows(op);
     } else {
-      scan_rows(op);
+      reduce_rows_in_order(op);
     }
   });
 }

@@ -3,7 +3,6 @@
 #include <cstddef>
 
 #include "compiler/host/emitter.h"
-#include "compiler/host/polling.h"
 
 namespace jumar::host {
 
@@ -37,6 +36,7 @@ void Emitter::run() {
     info_.parameters.push_back(parameter->type.elem);
   }
   emit_block(function_.body);
+  charge_budget(function_.body);
   info_.scratch_bytes = layout_.peak();
 }
 
@@ -131,34 +131,57 @@ void Emitter::emit_if(const Op& op) {
   bind_scalars(op.results, b_.branch(scalar(op.operands[0]), Odds::Even, arm(0), arm(1)));
 }
 
+void Emitter::emit_spin(const Polling& polling, const Val& spin) {
+  const auto bits = [&](const Value* value) {
+    if (value == nullptr) return b_.index(0);
+    const Val& held = scalar(value);
+    if (!held.type.is_float()) return b_.resize(held, Kind::I64);
+    return b_.bitcast(b_.cast("fpext", held, Kind::F64), {Kind::I64});
+  };
+  constexpr int64_t kMixer = 0x5851F42D4C957F2D;
+  Val state = bits(polling.seen) * kMixer + bits(polling.wanted);
+  for (const Value* value : polling.state) state = state * kMixer + bits(value);
+  const int64_t known = (polling.seen != nullptr ? 1 : 0) + (polling.wanted != nullptr ? 1 : 0);
+  const bool real = polling.seen != nullptr && is_float(polling.seen->type.elem);
+  const auto set = [&](int64_t field, const Val& value) { b_.store(value, b_.offset(spin, b_.index(field))); };
+  set(offsetof(Spin, state), state);
+  set(offsetof(Spin, seen), bits(polling.seen));
+  set(offsetof(Spin, wanted), bits(polling.wanted));
+  set(offsetof(Spin, known), b_.index(real ? -known : known));
+  b_.call("jumar_spin", {}, {frame_, add_site(*polling.read, "wait"), spin});
+}
+
+// Now and then the runtime gets a turn, so that a kernel can be stopped. Large tiles bring that turn nearer.
+void Emitter::charge_budget(const Block& block) {
+  constexpr int64_t kElementsPerUnit = 1 << 18;
+  int64_t elements = 0;
+  walk(block, [&](const Op& op) {
+    for (const Value* result : op.results) {
+      elements += result->type.count() * (op.code == Opcode::Dot ? op.operands[0]->type.shape.back() / 16 + 1 : 1);
+    }
+  });
+  const Val budget = frame_field(offsetof(Frame, budget));
+  const Val left = b_.load({Kind::I32}, budget) - std::min<int64_t>(1 + elements / kElementsPerUnit, INT32_MAX);
+  b_.store(left, budget);
+  b_.when(left < 0, Odds::Unlikely, [&] { b_.call("jumar_poll", {}, {frame_}); });
+}
+
 void Emitter::emit_loop(const Op& op) {
   Vals initial;
   for (const Value* value : op.operands) {
     if (!value->type.is_tile()) initial.push_back(scalar(value));
   }
   const std::optional<Polling> polling = find_polling(op);
+  const Val spin = polling ? b_.local(sizeof(Spin)) : Val{};
   if (polling) {
     info_.waits = true;
-    b_.store(b_.integer({Kind::I32}, 0), frame_field(offsetof(Frame, spins)));
+    b_.store(b_.index(0), b_.offset(spin, b_.index(offsetof(Spin, turns))));
   }
   const Vals last = b_.loop(initial, [&](const Vals& carried) {
     bind_scalars(op.blocks[0]->arguments, carried);
     Vals next = emit_block(*op.blocks[0]);
-    if (polling) {
-      const auto number = [&](const Value* value) {
-        if (value == nullptr) return b_.index(0);
-        const Val& held = scalar(value);
-        return held.type.is_float() ? b_.freeze(b_.cast("fptosi", held, Kind::I64)) : b_.resize(held, Kind::I64);
-      };
-      b_.call("jumar_spin", {},
-              {frame_, add_site(*polling->read, "wait"), number(polling->seen), number(polling->wanted),
-               b_.index(polling->wanted != nullptr ? 1 : 0)});
-    }
-    // Now and then the runtime gets a turn, so that a loop that never ends can be stopped.
-    const Val budget = frame_field(offsetof(Frame, budget));
-    const Val left = b_.load({Kind::I32}, budget) - 1;
-    b_.store(left, budget);
-    b_.when(left < 0, Odds::Unlikely, [&] { b_.call("jumar_poll", {}, {frame_}); });
+    if (polling) emit_spin(*polling, spin);
+    charge_budget(*op.blocks[0]);
     return next;
   });
   bind_scalars(op.results, last);

@@ -103,7 +103,8 @@ Val Emitter::compute(const Op& op, const Index& index) {
     case Opcode::Copy:
       return evaluate(op.operands[0], index);
     case Opcode::Gather: {
-      const Val picked = evaluate(op.operands[1], index);
+      Val picked = evaluate(op.operands[1], index);
+      if (picked.type.kind < Kind::I32) picked = b_.cast("zext", picked, Kind::I32);
       Index source = index;
       source.axes[op.attributes[0]] = {b_.resize(picked, picked.is_vector() ? Kind::I32 : Kind::I64)};
       source.unchecked = true;
@@ -243,8 +244,10 @@ void Emitter::emit_map(const Op& op) {
   const Shape& shape = op.result()->type.shape;
   const auto pack = static_cast<int>(block.arguments.size() / op.operands.size());
   const int inner = innermost_axis(shape);
-  if (pack > 1 && (pack > 64 || inner < 0 || shape[inner] % pack != 0)) {
-    throw CompileError("map_elementwise needs a pack of at most 64 that divides the tile's rows", *op.where);
+  if (pack > 1 &&
+      (pack > 64 || !std::has_single_bit(static_cast<unsigned>(pack)) || inner < 0 || shape[inner] % pack != 0)) {
+    throw CompileError("map_elementwise needs a pack that is a power of two, at most 64, and divides the tile's rows",
+                       *op.where);
   }
   const int lanes = pack == 1 && is_straight_line(block) ? lanes_for(op, shape, 1) : pack;
   in_nest(op, [&] {

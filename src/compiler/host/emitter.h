@@ -4,6 +4,7 @@
 #include "compiler/host/elementwise.h"
 #include "compiler/host/index.h"
 #include "compiler/host/plan.h"
+#include "compiler/host/polling.h"
 #include "compiler/host/scratch.h"
 #include "compiler/host/streams.h"
 #include "ir/access.h"
@@ -30,6 +31,8 @@ class Emitter {
   void emit(const ir::Op& op);
   Val emit_source(const ir::Op& op);
   void emit_if(const ir::Op& op);
+  void emit_spin(const Polling& polling, const Val& spin);
+  void charge_budget(const ir::Block& block);
   void emit_loop(const ir::Op& op);
   Vals emit_yield(const ir::Op& op);
   // Runs a block of scalar ops on the given values, which may be vectors.
@@ -86,6 +89,7 @@ class Emitter {
   Vals combine_unless(const Val& first, const ir::Op& op, const std::function<Vals()>& earlier, const Vals& later,
                       int lanes);
   void reduce_rows(const ir::Op& op);
+  void reduce_rows_in_order(const ir::Op& op);
   void scan_rows(const ir::Op& op);
   void combine_across_rows(const ir::Op& op);
   void emit_combining(const ir::Op& op);

@@ -215,10 +215,10 @@ Val call_per_lane(std::string_view symbol, Kind result, const Vals& operands) {
   };
   Vals arrays;
   for (const Val& operand : operands) {
-    arrays.push_back(b.local(int64_t{8} * lanes));
+    arrays.push_back(b.staging(1 + arrays.size()));
     b.store(b.splat(operand, lanes), arrays.back());
   }
-  const Val results = b.local(int64_t{8} * lanes);
+  const Val results = b.staging();
   b.count(b.index(0), b.index(lanes), 1, {}, [&](const Val& lane, const Vals&) {
     Vals arguments;
     for (size_t k = 0; k < operands.size(); ++k) {

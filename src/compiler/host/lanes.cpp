@@ -28,7 +28,7 @@ Val load_run(const Val& pointer, const Val& mask, const Val& other) {
   LlvmBuilder& b = *pointer.builder;
   if (mask.known == 1) return b.load(other.type, pointer);
   if (has_masked_moves(other)) return b.masked_load(pointer, mask, other);
-  const Val staging = b.local(size_of(other) * other.type.lanes);
+  const Val staging = b.staging();
   b.store(other, staging);
   move_in_runtime(staging, pointer, mask, size_of(other));
   return b.load(other.type, staging);
@@ -41,7 +41,7 @@ void store_run(const Val& pointer, const Val& mask, const Val& value) {
   } else if (has_masked_moves(value)) {
     b.masked_store(value, pointer, mask);
   } else {
-    const Val staging = b.local(size_of(value) * value.type.lanes);
+    const Val staging = b.staging();
     b.store(value, staging);
     move_in_runtime(pointer, staging, mask, size_of(value));
   }
@@ -59,7 +59,7 @@ Vals guarded(const Lanes& lanes, const std::function<Vals(const Val& mask)>& mov
 
 // Where gathers are made of scalar moves, lanes that are off go to a harmless address, which needs no branches.
 Val pointers_or_dummy(const Val& pointers, const Val& mask) {
-  return mask.known == 1 ? pointers : select(mask, pointers, mask.builder->local(8));
+  return mask.known == 1 ? pointers : select(mask, pointers, mask.builder->staging());
 }
 
 Val gather(const Val& pointers, const Val& mask, const Val& other) {

@@ -138,6 +138,12 @@ Val LlvmBuilder::local(int64_t bytes) {
   return pointer;
 }
 
+Val LlvmBuilder::staging(size_t slot) {
+  constexpr int64_t kLargestVector = 1024;
+  while (staging_.size() <= slot) staging_.push_back(local(kLargestVector));
+  return staging_[slot];
+}
+
 Val LlvmBuilder::integer(Ty type, int64_t value) {
   value = wrap_to_bits(value, bits_of(type.kind));
   const std::string text = type.kind == Kind::I1 ? (value != 0 ? "true" : "false") : std::to_string(value);

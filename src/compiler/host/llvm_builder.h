@@ -64,6 +64,8 @@ class LlvmBuilder {
   Val parameter(Kind kind);
   // Stack memory of the function, aligned for any vector.
   Val local(int64_t bytes);
+  // The same with room for any vector, shared by all who ask for that slot; so it must be read straight after writing.
+  Val staging(size_t slot = 0);
 
   Val integer(Ty type, int64_t value);
   Val index(int64_t value) { return integer({Kind::I64}, value); }
@@ -143,7 +145,7 @@ class LlvmBuilder {
 
   HostTarget target_;
   std::vector<Scope> scopes_;
-  Vals parameters_;
+  Vals parameters_, staging_;
   std::string locals_;
   std::map<std::string, std::string> declarations_;
   int names_ = 0;

@@ -60,12 +60,18 @@ std::optional<Polling> find_polling(const Op& loop) {
   const Value* condition = (*std::ranges::find(loop.blocks[0]->ops, Opcode::While, &Op::code))->operands[0];
   const Op* read = read_behind(condition, loop);
   if (read == nullptr) return std::nullopt;
+  Polling polling{read};
+  trace(condition, loop, [&](const Value* value) {
+    if (value->argument_of == loop.blocks[0] && !value->type.is_tile()) polling.state.push_back(value);
+  });
   if (condition->is(Opcode::Compare) || condition->is(Opcode::FCompare)) {
     const size_t side = read_behind(condition->operand(0), loop) != nullptr ? 0 : 1;
-    return Polling{read, condition->operand(side), condition->operand(1 - side)};
+    polling.seen = condition->operand(side);
+    polling.wanted = condition->operand(1 - side);
+  } else if (read->parent == loop.blocks[0] && !read->result()->type.is_tile()) {
+    polling.seen = read->result();
   }
-  const bool at_hand = read->parent == loop.blocks[0] && !read->result()->type.is_tile();
-  return Polling{read, at_hand ? read->result() : nullptr};
+  return polling;
 }
 
 }  // namespace jumar::host
