@@ -4,7 +4,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from kit import check, dev, each_dtype, evaluate, ints, jit, normal, same
+from kit import check, dev, each_dtype, evaluate, ints, jit, normal, same, tl_type
 
 NAN = float("nan")
 WIDTH: tl.constexpr = 3
@@ -181,3 +181,22 @@ def test_slips_that_newer_triton_refuses_are_accepted():
 def test_wrong_types_are_refused(expression, message):
     with pytest.raises(triton.CompilationError, match=message):
         jit(f"def kernel():\n    i = tl.arange(0, 4)\n    x = {expression}\n").warmup(grid=(1,))
+
+
+@each_dtype([torch.float16, torch.bfloat16, torch.float8_e4m3fn, torch.float8_e5m2])
+def test_a_narrow_constant_is_the_nearest_value_of_its_type(dtype):
+    numbers = [1e-8, 1e-30, 1.2345e-5, -0.0, 0.3, 3, 200.0]
+    wanted = {f"tl.full((4,), {n}, {tl_type(dtype)})": torch.full((4,), float(n)).to(dtype) for n in numbers}
+    for expression, got in evaluate(wanted).items():
+        same(got.view(torch.uint8), wanted[expression].view(torch.uint8), expression)
+
+
+def test_small_bfloat16_constants_survive_in_every_position():
+    x, tiny = torch.tensor([1.0, 0.0, -3.0], dtype=torch.bfloat16), torch.tensor(1e-8, dtype=torch.bfloat16)
+    wanted = {
+        "x * 1e-8": x * tiny,
+        "x + 1e-8": x + tiny,
+        "tl.where(x > 0, x, 1e-8)": torch.where(x > 0, x, tiny),
+        "tl.load(x_ptr + tl.arange(0, 3), x > 0, 1e-8)": torch.where(x > 0, x, tiny),
+    }
+    check(wanted, x=x)

@@ -106,6 +106,14 @@ class Semantic(TritonSemantic):
         call = self.builder.create_extern_elementwise("", "", symbol, handles, result.to_ir(self.builder), True)
         return tl.tensor(call, result)
 
+    def scalar_constant(self, value: Any, dtype: Any) -> Any:
+        """Triton's builder cuts a bfloat16 to six decimals. Before 3.9 it also has no float8, and no negative zero."""
+        if dtype is None or not dtype.is_floating():
+            return super().scalar_constant(value, dtype)
+        if dtype.is_bf16() or dtype.is_fp8():
+            return self.cast(self.scalar_constant(value, tl.float32), dtype)
+        return tl.tensor(getattr(self.builder, f"get_{dtype.name}")(value), dtype)
+
     def convert(self, value: Any, dtype: Any) -> Any:
         """A tensor or a Python number, as a tensor of `dtype`."""
         if isinstance(value, int | float) and dtype.is_standard_floating():
