@@ -1,6 +1,11 @@
 """The compiled kernel as host code sees it, and the errors of a launch or a compilation."""
 
+import ast
+import concurrent.futures
+import gc
 import pickle
+import sys
+import time
 
 import numpy as np
 import pytest
@@ -8,7 +13,7 @@ import torch
 import triton
 import triton.language as tl
 from errors.places import line_of
-from kit import dev, same
+from kit import dev, jit, same
 
 from jumar.errors import CompileError, KernelError
 
@@ -137,3 +142,26 @@ def countdown(p, n):
 def test_recursion_on_a_run_time_value_is_refused():
     with pytest.raises(triton.CompilationError, match=line_of(__file__, "endless") + ".*`: a function may call itself"):
         countdown.warmup(torch.float32, 5, grid=(1,))
+
+
+def test_threads_compile_at_once_while_the_collector_switches_between_them():
+    def first_launch(depth, value):
+        if depth:  # the parser's shared counter starts from the caller's depth
+            return first_launch(depth - 1, value)
+        out = dev(torch.zeros(1))
+        jit(f"def kernel(out):\n    tl.store(out, {value}{' + 0' * 50})\n")[(1,)](out)
+        return out.item()
+
+    def let_others_run(phase, info):
+        if sys._getframe(1).f_code is ast.parse.__code__:
+            time.sleep(0.002)
+
+    thresholds = gc.get_threshold()
+    gc.set_threshold(20, 10**6, 10**6)
+    gc.callbacks.append(let_others_run)
+    try:
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(first_launch, range(4), range(4))) == [0, 1, 2, 3]
+    finally:
+        gc.callbacks.remove(let_others_run)
+        gc.set_threshold(*thresholds)

@@ -1,6 +1,8 @@
 """Every name that Jumar replaces in Triton or adds to it. Each replacement passes other targets through."""
 
 import importlib
+import os
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from triton.backends import Backend, backends
 from triton.compiler import CompiledKernel, errors
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.driver import DriverConfig, driver
+from triton.runtime.jit import JITCallable
 from triton.tools import tensor_descriptor
 
 from . import autotune, diagnostics, kernel, routing
@@ -32,6 +35,7 @@ def install() -> None:
     _add_backend()
     _route_by_device()
     _allow_any_shape()
+    _parse_in_turn()
     _extend_autotuning()
     _add_vendor_names()
 
@@ -67,6 +71,18 @@ def _allow_any_shape() -> None:
         module.validate_block_shape = shapes.validator(module.validate_block_shape)
     descriptor = tensor_descriptor.TensorDescriptor
     descriptor.__post_init__ = shapes.unless_on_gpu(descriptor.__post_init__)
+
+
+def _parse_in_turn() -> None:
+    """CPython 3.11's `ast.parse` counts its depth in one variable for all threads, and raises if two meet in it."""
+    stock_parse, turn = JITCallable.parse, threading.RLock()
+    os.register_at_fork(before=turn.acquire, after_in_parent=turn.release, after_in_child=turn.release)
+
+    def parse(function: Any) -> Any:
+        with turn:
+            return stock_parse(function)
+
+    JITCallable.parse = parse
 
 
 def _extend_autotuning() -> None:
