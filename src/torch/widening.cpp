@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <vector>
 
 #include "boxed.h"
 
@@ -38,6 +39,10 @@ MaybeType widen_product(at::ScalarType type, std::string_view name, Arguments ar
   return slow && !is_few_dot_products(name, arguments) ? MaybeType(at::kFloat) : std::nullopt;
 }
 
+MaybeType half_as_float(at::ScalarType type, std::string_view /*name*/, Arguments /*arguments*/) {
+  return type == at::kHalf || type == at::kBFloat16 ? MaybeType(at::kFloat) : std::nullopt;
+}
+
 MaybeType integer_as_float(at::ScalarType type, std::string_view /*name*/, Arguments /*arguments*/) {
   return c10::isIntegralType(type, /*includeBool=*/true) ? MaybeType(at::kFloat) : std::nullopt;
 }
@@ -50,13 +55,17 @@ MaybeType bool_as_integer(at::ScalarType type, std::string_view name, Arguments 
 // Attention keeps these in float32 whatever the type of its operands.
 bool stays_float32(const c10::Argument& argument) { return is_one_of(argument.name(), {"logsumexp", "attn_mask"}); }
 
+bool holds_indices(const c10::Argument& argument, const c10::IValue& value) {
+  return is_one_of(argument.name(), {"target", "targets", "indices"}) && !value.toTensor().is_floating_point();
+}
+
 // With mixed types, torch's kernel promotes them or gives the error.
 MaybeType shared_type(Arguments arguments, const std::vector<c10::Argument>& formals) {
   MaybeType shared;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!arguments[i].isTensor() || !arguments[i].toTensor().defined()) continue;
     const at::ScalarType type = arguments[i].toTensor().scalar_type();
-    if (type == at::kFloat && stays_float32(formals[i])) continue;
+    if ((type == at::kFloat && stays_float32(formals[i])) || holds_indices(formals[i], arguments[i])) continue;
     if (shared.value_or(type) != type) return std::nullopt;
     shared = type;
   }
@@ -89,6 +98,13 @@ Widening widening_of(const c10::OperatorHandle& op) {
                        "_addmm_activation", "convolution", "_convolution", "convolution_backward"})) {
     return widen_product;
   }
+  // The CPU kernels of these keep a long sum in 16 bits, or take no 16-bit floats at all.
+  if (is_one_of(name, {"nll_loss_forward", "nll_loss2d_forward", "multi_margin_loss", "multi_margin_loss_backward",
+                       "multilabel_margin_loss_forward", "multilabel_margin_loss_backward", "embedding_dense_backward",
+                       "native_layer_norm_backward", "avg_pool3d", "avg_pool3d_backward", "_cdist_forward",
+                       "_cdist_backward"})) {
+    return half_as_float;
+  }
   if (is_one_of(name, {"normal_", "uniform_"})) return integer_as_float;
   if (is_one_of(name, {"floor_divide", "floor_divide_", "sub", "sub_", "abs"}) ||
       (name == "random_" && !overload.empty())) {
@@ -105,17 +121,18 @@ bool run_widened(Widening widening, const c10::OperatorHandle& op, torch::jit::S
   const MaybeType wide = widening(*narrow, base_name(op), arguments);
   if (!wide) return false;
 
-  at::Tensor destination;
+  std::vector<at::Tensor> destinations;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (is_written(schema.arguments()[i])) destination = arguments[i].toTensor();
+    if (is_written(schema.arguments()[i])) destinations.push_back(arguments[i].toTensor());
+    if (arguments[i].isTensor() && holds_indices(schema.arguments()[i], arguments[i])) continue;
     map_tensors(arguments[i], [type = *wide](const at::Tensor& tensor) { return tensor.to(type); });
   }
   op.redispatchBoxed(kCpuKeys, &stack);
   const std::span<c10::IValue> results = top_of(stack, schema.returns().size());
   for (size_t i = 0; i < results.size(); ++i) {
     if (stays_float32(schema.returns()[i])) continue;
-    map_tensors(results[i], [&destination, type = *narrow](const at::Tensor& result) {
-      return destination.defined() ? destination.resize_(result.sizes()).copy_(result) : result.to(type);
+    map_tensors(results[i], [&, type = *narrow](const at::Tensor& result) {
+      return i < destinations.size() ? destinations[i].resize_(result.sizes()).copy_(result) : result.to(type);
     });
   }
   return true;

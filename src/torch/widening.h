@@ -1,8 +1,8 @@
 // Calls that run in a wider element type than their tensors have, and round or wrap at the end.
 //
 // Without the matching instructions, torch multiplies float16 and bfloat16 matrices tens of times more slowly than
-// float32 ones; the cube unit too accumulates in float32 and rounds once. And the vendor's torch_npu takes some element
-// types that the CPU kernels refuse.
+// float32 ones; the cube unit too accumulates in float32 and rounds once. A few CPU kernels keep long sums in 16 bits,
+// which accelerators do not. And the vendor's torch_npu takes some element types that the CPU kernels refuse.
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>

@@ -1,6 +1,7 @@
 """torch's operators give on npu what they give on the CPU."""
 
 import copy
+import math
 
 import pytest
 import torch
@@ -68,6 +69,44 @@ def test_half_products_accumulate_in_float32(name, dtype):
     exact = [tensor.to(dtype) for tensor in tree_leaves(with_gradients(function, tensors, "cpu", torch.float64))]
     step = torch.finfo(dtype).eps
     assert_same(with_gradients(function, tensors, "npu"), exact, rtol=2 * step, atol=4 * step)
+
+
+def labels(x, *shape):
+    return (torch.arange(math.prod(shape)).view(shape) % 3).to(x.device)
+
+
+LONG_SUMS = {
+    "nll_loss": (lambda x: F.nll_loss(x * 8, labels(x, 16384)), (16384, 3)),
+    "weighted_nll_loss": (lambda x: F.nll_loss(x * 8, labels(x, 16384), x.new_tensor([1, 2, 0.5])), (16384, 3)),
+    "nll_loss_2d": (lambda x: F.nll_loss(x * 8, labels(x, 4, 64, 64)), (4, 3, 64, 64)),
+    "multi_margin_loss": (lambda x: F.multi_margin_loss(x, labels(x, 512)), (512, 4)),
+    "multilabel_margin_loss": (lambda x: F.multilabel_margin_loss(x, 1 - labels(x, 512, 3)), (512, 3)),
+    "embedding": (lambda x: F.embedding(labels(x, 16384), x), (3, 4)),
+    "layer_norm_bias": (lambda x: F.layer_norm(labels(x, 16384, 4).to(x), [4], x.new_zeros(4), x), (4,)),
+    "avg_pool3d": (lambda x: F.avg_pool3d(x, 16), (1, 1, 16, 16, 32)),
+    "cdist": (lambda x: torch.cdist(x, x.new_zeros(2, 4096)), (3, 4096)),
+}
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("name", LONG_SUMS)
+def test_long_half_sums_round_once(name, dtype):
+    function, shape = LONG_SUMS[name]
+    values = (torch.randint(5, 12, shape, generator=torch.Generator().manual_seed(0)) / 8).to(dtype)
+
+    def with_gradient(x):
+        result = function(x.requires_grad_())
+        return [result, *torch.autograd.grad(result, x, torch.ones_like(result))]
+
+    got, exact = with_gradient(values.npu()), with_gradient(values.double())
+    assert_same(got, [tensor.to(dtype) for tensor in exact], rtol=2 * torch.finfo(dtype).eps, atol=1e-7)
+
+
+def test_a_widened_loss_fills_both_of_its_destinations():
+    x = torch.full((16384, 3), -8.0, dtype=torch.half, device="npu")
+    loss, weight = x.new_empty(()), x.new_empty(())
+    torch.ops.aten.nll_loss_forward.output(x, labels(x, 16384), None, 1, -100, output=loss, total_weight=weight)
+    assert (loss.item(), weight.item()) == (8, 16384)
 
 
 def test_half_products_write_to_their_destination():
