@@ -27,40 +27,32 @@ Result rounded(int32_t direction, Operation operation, Operands... operands) {
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
-#define JUMAR_ARITHMETIC(T, suffix)                                                \
-  extern "C" T jumar_math_add_rounded_##suffix(T x, T y, int32_t direction) {      \
-    return rounded<T>(                                                             \
-        direction, [](T a, T b) { return a + b; }, x, y);                          \
-  }                                                                                \
-  extern "C" T jumar_math_sub_rounded_##suffix(T x, T y, int32_t direction) {      \
-    return rounded<T>(                                                             \
-        direction, [](T a, T b) { return a - b; }, x, y);                          \
-  }                                                                                \
-  extern "C" T jumar_math_mul_rounded_##suffix(T x, T y, int32_t direction) {      \
-    return rounded<T>(                                                             \
-        direction, [](T a, T b) { return a * b; }, x, y);                          \
-  }                                                                                \
-  extern "C" T jumar_math_div_rounded_##suffix(T x, T y, int32_t direction) {      \
-    return rounded<T>(                                                             \
-        direction, [](T a, T b) { return a / b; }, x, y);                          \
-  }                                                                                \
-  extern "C" T jumar_math_rcp_rounded_##suffix(T x, int32_t direction) {           \
-    return rounded<T>(                                                             \
-        direction, [](T a) { return 1 / a; }, x);                                  \
-  }                                                                                \
-  extern "C" T jumar_math_sqrt_rounded_##suffix(T x, int32_t direction) {          \
-    return rounded<T>(                                                             \
-        direction, [](T a) { return std::sqrt(a); }, x);                           \
-  }                                                                                \
-  extern "C" T jumar_math_fma_rounded_##suffix(T x, T y, T z, int32_t direction) { \
-    return rounded<T>(                                                             \
-        direction, [](T a, T b, T c) { return std::fma(a, b, c); }, x, y, z);      \
+#define JUMAR_ARITHMETIC(T, suffix)                                                         \
+  extern "C" T jumar_math_add_rounded_##suffix(T x, T y, int32_t direction) {               \
+    return rounded<T>(direction, [](T a, T b) { return a + b; }, x, y);                     \
+  }                                                                                         \
+  extern "C" T jumar_math_sub_rounded_##suffix(T x, T y, int32_t direction) {               \
+    return rounded<T>(direction, [](T a, T b) { return a - b; }, x, y);                     \
+  }                                                                                         \
+  extern "C" T jumar_math_mul_rounded_##suffix(T x, T y, int32_t direction) {               \
+    return rounded<T>(direction, [](T a, T b) { return a * b; }, x, y);                     \
+  }                                                                                         \
+  extern "C" T jumar_math_div_rounded_##suffix(T x, T y, int32_t direction) {               \
+    return rounded<T>(direction, [](T a, T b) { return a / b; }, x, y);                     \
+  }                                                                                         \
+  extern "C" T jumar_math_rcp_rounded_##suffix(T x, int32_t direction) {                    \
+    return rounded<T>(direction, [](T a) { return 1 / a; }, x);                             \
+  }                                                                                         \
+  extern "C" T jumar_math_sqrt_rounded_##suffix(T x, int32_t direction) {                   \
+    return rounded<T>(direction, [](T a) { return std::sqrt(a); }, x);                      \
+  }                                                                                         \
+  extern "C" T jumar_math_fma_rounded_##suffix(T x, T y, T z, int32_t direction) {          \
+    return rounded<T>(direction, [](T a, T b, T c) { return std::fma(a, b, c); }, x, y, z); \
   }
 
-#define JUMAR_CONVERSION(name, From, To)                       \
-  extern "C" To jumar_math_##name(From x, int32_t direction) { \
-    return rounded<To>(                                        \
-        direction, [](From a) { return a; }, x);               \
+#define JUMAR_CONVERSION(name, From, To)                        \
+  extern "C" To jumar_math_##name(From x, int32_t direction) {  \
+    return rounded<To>(direction, [](From a) { return a; }, x); \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
