@@ -128,7 +128,7 @@ void define(nb::module_& module) {
   module.def("compile", [](std::string_view ttir) {
     const nb::gil_scoped_release unlocked;
     const host::Compiled compiled = host::compile(ttir, host_target());
-    return std::tuple(to_plain(compiled.info), compiled.jir, compiled.llvm_ir, compiled.imports);
+    return std::tuple(to_plain(compiled.info), compiled.jir, compiled.llvm_ir, compiled.imports, compiled.warnings);
   });
   nb::class_<BoundKernel>(module, "Kernel")
       .def(nb::init<const PlainInfo&, uintptr_t, Parameters, int, nb::object>())

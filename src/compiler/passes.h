@@ -15,6 +15,10 @@ void import_ttir(const generic::Module& module, ir::Function& function);
 void simplify(ir::Function& function);
 void remove_dead_code(ir::Function& function);
 
+// The vendor's compiler turns a reduction of (value, index) to the least or greatest value into the vector unit's own,
+// which counts positions and never reads the indices. Does the same, with a warning wherever that may change a result.
+std::vector<std::string> index_by_position(ir::Function& function);
+
 // An Ascend core has two vector sub-cores. Repeats what depends on SubVecId once for each, in step.
 void expand_sub_cores(ir::Function& function);
 

@@ -200,3 +200,37 @@ def test_small_bfloat16_constants_survive_in_every_position():
         "tl.load(x_ptr + tl.arange(0, 3), x > 0, 1e-8)": torch.where(x > 0, x, tiny),
     }
     check(wanted, x=x)
+
+
+@triton.jit
+def larger_pair(a, i, b, j):
+    first = (a > b) | ((a == b) & (i < j))
+    return tl.where(first, a, b), tl.where(first, i, j)
+
+
+@triton.jit
+def first_nonzero_pair(a, i, b, j):
+    return tl.where(a != 0, a, b), tl.where(a != 0, i, j)
+
+
+@each_dtype([torch.int8, torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_an_extremum_with_indices_gives_the_position_and_warns(dtype, axis):
+    x, labels = ints(0, 0, 4, 3, 5, 7, dtype=dtype), ints(1, 100, 200, 3, 5, 7, dtype=torch.int32)
+    position = torch.from_numpy(x.float().numpy().argmax(axis))
+    wanted = {
+        f"tl.reduce((x, labels), {axis}, larger_pair)[0]": x.amax(axis),
+        f"tl.reduce((x, labels), {axis}, larger_pair)[1]": position.int(),
+        f"tl.reduce((x, labels.to(tl.int64) + 9), {axis}, larger_pair)[1]": position,
+    }
+    with pytest.warns(RuntimeWarning, match=r":\d+: in kernel kernel: .* ignores the indices"):
+        check(wanted, [larger_pair], x=x, labels=labels)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("shape", [(4, 4, 4), (1, 5, 1), (3, 1, 2), (6,), (1,)], ids=str)
+def test_other_reductions_of_pairs_are_left_alone(shape):
+    x, labels = ints(0, 1, 9, *shape), ints(1, 100, 200, *shape, dtype=torch.int32)
+    wanted = {f"tl.argmin(x, {axis})": x.argmin(axis).int() for axis in range(len(shape))}
+    wanted["tl.reduce((x, labels), 0, first_nonzero_pair)[1]"] = labels[0]
+    check(wanted, [first_nonzero_pair], x=x, labels=labels)

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import os
+import warnings
 from pathlib import Path
 
 from .. import _core, config
@@ -30,19 +31,21 @@ def fingerprint() -> str:
 
 def compile(ttir: str, stages: dict[str, str] | None = None) -> bytes:
     """Returns an image for `load`: a line of JSON, then an object file. Only this `fingerprint()` can load it."""
-    info, jir, llir, imports = _core.compile(ttir)
+    info, jir, llir, imports, notes = _core.compile(ttir)
     texts = {"jir": jir, "llir": llir}
     if stages is not None:
         stages.update(texts)
     if folder := os.environ.get("JUMAR_DUMP"):
         _dump(Path(folder), info[0], {"ttir": ttir, **texts})
-    return json.dumps([info, imports]).encode() + b"\n" + llvm.compile_object(llir)
+    return json.dumps([info, imports, notes]).encode() + b"\n" + llvm.compile_object(llir)
 
 
 def load(image: bytes, parameters: list[tuple[int, str]]) -> Kernel:
     """`parameters` has, for each of the kernel's, its index among a launch's arguments and its name."""
     header, _, code = image.partition(b"\n")
-    info, imports = json.loads(header)
+    info, imports, notes = json.loads(header)
+    for note in notes:
+        warnings.warn(note, RuntimeWarning, stacklevel=2)
     library = llvm.link(code, imports, _core.ENTRY_SYMBOL)
     return Kernel(info, library[_core.ENTRY_SYMBOL], parameters, config.threads(), library)
 

@@ -12,6 +12,7 @@ Compiled lower(std::string_view ttir, const HostTarget& target, ir::Function& fu
   import_ttir(generic::read(ttir), function);
   ir::verify(function);
   simplify(function);
+  const std::vector<std::string> warnings = index_by_position(function);
   expand_sub_cores(function);
   carry_scalar_offsets(function);
   simplify(function);
@@ -31,6 +32,7 @@ Compiled lower(std::string_view ttir, const HostTarget& target, ir::Function& fu
   Emitter(function, plan, builder, compiled.info).run();
   compiled.llvm_ir = builder.finish(kEntrySymbol);
   compiled.imports = builder.imports();
+  compiled.warnings = warnings;
   return compiled;
 }
 

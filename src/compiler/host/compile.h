@@ -16,6 +16,7 @@ struct Compiled {
   std::string jir;                   // our IR after the last pass
   std::string llvm_ir;               // defines kEntrySymbol, a KernelEntry
   std::vector<std::string> imports;  // the functions that it calls, in the runtime and the C library
+  std::vector<std::string> warnings;
 };
 
 // Compiles Triton IR in MLIR's generic form. A CompileError's text names the user's line and the kernel.
