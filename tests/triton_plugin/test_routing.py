@@ -14,6 +14,7 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 from triton.language.extra.cann import libdevice
 
+from jumar.errors import KernelError
 from jumar.triton.driver import gpu_present
 
 
@@ -90,3 +91,14 @@ def test_the_gpu_keeps_stock_rules_and_host_code_sees_the_npu(gpu):
         make_kernel()[(1,)](GpuTensor(), 6)
     active = triton.runtime.driver.active
     assert active.utils.get_device_properties(active.get_current_device())["num_vectorcore"] == 48
+
+
+def test_a_launch_on_the_gpu_names_an_npu_argument(gpu):
+    @triton.jit
+    def move(source, target):
+        tl.store(target, tl.load(source))
+
+    for kernel in (move, triton.autotune([triton.Config({})], key=[])(move)):
+        with pytest.raises(KernelError, match="kernel `move`: argument `target` is on npu"):
+            kernel[(1,)](GpuTensor(), dev(torch.zeros(1)))
+    assert gpu.launches == []

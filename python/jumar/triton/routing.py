@@ -8,6 +8,7 @@ from typing import Any
 
 from triton.runtime.driver import driver
 
+from .diagnostics import bad_launch
 from .driver import gpu_present
 from .options import VENDOR
 
@@ -40,12 +41,20 @@ def device_type(values: Iterable[Any]) -> str | None:
     return None
 
 
+def _refuse_npu_tensors(kernel: Any, arguments: dict[str, Any]) -> None:
+    for name, value in arguments.items():
+        if device_type([value]) == "npu":
+            cause = f"argument `{name}` is on npu, and the first tensor is on cuda. Move it with .cuda()"
+            raise bad_launch(getattr(kernel, "base_fn", kernel).__name__, cause)
+
+
 def by_arguments(run: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(run)
     def routed(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not gpu_present() or (device := device_type((*args, *kwargs.values()))) is None:
             return run(self, *args, **kwargs)
         if device == "cuda":
+            _refuse_npu_tensors(self, {**dict(zip(self.arg_names, args, strict=False)), **kwargs})
             kwargs = {name: value for name, value in kwargs.items() if name not in VENDOR or name in self.arg_names}
         with on_gpu(device == "cuda"):
             return run(self, *args, **kwargs)
