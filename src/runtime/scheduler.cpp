@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <memory>
+#include <utility>
 
 #include "runtime/fiber.h"
 #include "runtime/routines.h"
@@ -18,6 +19,8 @@ constexpr int64_t kEagerPrograms = 64;
 // In nanoseconds without progress.
 constexpr int64_t kBeforeAnotherProgram = 100'000;
 constexpr int64_t kBeforeSleeping = 2'000'000;
+// In nanoseconds in which no program starts or ends. A wait that counts its turns looks like progress.
+constexpr int64_t kBeforeDoubtingProgress = 5'000'000;
 
 class Scheduler {
  public:
@@ -54,9 +57,15 @@ class Scheduler {
   // The launching thread stays to the end, to hear Ctrl-C.
   [[nodiscard]] bool is_needed() const { return can_start() || live_ >= (job_.on_launching_thread() ? 1 : drivers_); }
 
+  bool is_stuck() {
+    const int64_t now = jumar_clock();
+    if (const int64_t tally = job_.finished + live_; std::exchange(tally_, tally) != tally) last_turnover_ = now;
+    if (now - last_turnover_ > kBeforeDoubtingProgress) return true;
+    return fruitless_ >= live_ && now - last_progress_ > kBeforeAnotherProgram;
+  }
+
   std::unique_ptr<Fiber> next() {
-    const bool stuck = fruitless_ >= live_ && jumar_clock() - last_progress_ > kBeforeAnotherProgram;
-    if (can_start() && (live_ < kEagerPrograms || (stuck && live_ < kMaxWaitingPrograms))) {
+    if (can_start() && (live_ < kEagerPrograms || (live_ < kMaxWaitingPrograms && is_stuck()))) {
       try {
         const auto body = [this](Fiber& fiber, char* memory) { job_.work_on_fiber(fiber, memory); };
         auto fiber = std::make_unique<Fiber>(Worker::memory_needed(job_.kernel.info()), body);
@@ -92,6 +101,8 @@ class Scheduler {
   int64_t drivers_ = 0;
   int64_t fruitless_ = 0;  // resumptions since the last that made progress
   int64_t last_progress_ = jumar_clock();
+  int64_t tally_ = 0;  // programs started, as of `last_turnover_`
+  int64_t last_turnover_ = 0;
 };
 
 }  // namespace

@@ -22,6 +22,12 @@ constexpr int64_t kPeerCheckPeriod = 1'000'000;
 std::atomic<std::string (*)()> peer_label = nullptr;
 std::atomic<void (*)()> peer_check = nullptr;
 
+void check_peers(Job& job, int64_t now) {
+  if (now < job.next_peer_check) return;
+  job.next_peer_check = now + kPeerCheckPeriod;
+  if (const auto check = peer_check.load()) check();
+}
+
 }  // namespace
 
 void set_peers(const Peers& peers) {
@@ -53,10 +59,7 @@ void Worker::suspend(bool progressed) {
 void Worker::pause(int64_t since, bool progressed, const std::function<std::string()>& describe) {
   const int64_t now = jumar_clock();
   if (now - since > kPeerCheckPeriod && describe) {
-    if (now >= job_.next_peer_check) {
-      job_.next_peer_check = now + kPeerCheckPeriod;
-      if (const auto check = peers().check) check();
-    }
+    check_peers(job_, now);
     if (static_cast<double>(now - since) > wait_timeout() * 1e9) {
       throw KernelError(
           fmt::format("gave up after {:g} s (JUMAR_WAIT_TIMEOUT): {}. What it waits for may have been overwritten or "
@@ -99,7 +102,10 @@ void Worker::spin(Spin& loop) {
     loop.last_state = loop.state;
     loop.idle_turns = 0;
     // It may still be a wait, that counts its turns.
-    if (loop.turns % kBusyTurnsPerPause == 0) suspend(true);
+    if (loop.turns % kBusyTurnsPerPause == 0) {
+      check_peers(job_, jumar_clock());
+      suspend(true);
+    }
   }
   if (++loop.idle_turns % kSpinsPerPause != 0) return;
   const bool first = loop.idle_turns == kSpinsPerPause;
