@@ -1,5 +1,6 @@
 #include "shmem/calls.h"
 
+#include "shmem/error.h"
 #include "shmem/job.h"
 
 using jumar::Program;
@@ -97,7 +98,13 @@ int64_t jumar_shmem_wait_until(Program& program, const int64_t* a) {
 
 int64_t jumar_shmem_barrier(Program& program, const int64_t* a) {
   const int64_t team = a[0];
-  if (current_job()->teams().at(team).size == 0) return 0;
-  program.barrier([team](Program& last) { current_job()->barrier(team, await_in(last)); });
+  const auto job = current_job();
+  if (job->teams().at(team).size == 0) return 0;
+  const uint64_t before = job->barriers_passed(team);
+  program.barrier([&](Program& last) { job->barrier(team, await_in(last)); });
+  // One program meets the other ranks for the whole grid, at the barrier that it is at itself.
+  if (job->barriers_passed(team) == before) {
+    throw Error("this program is at a barrier of team {}, but another of its grid is at a different barrier", team);
+  }
   return 0;
 }

@@ -110,7 +110,11 @@ uint64_t Job::meet(const Team& team, Note call, const Await& await) {
   return taken;
 }
 
-void Job::barrier(int64_t team, const Await& await) { meet(teams_.at(team), {kBarrier}, await); }
+void Job::barrier(int64_t team, const Await& await) {
+  if (team == kNoTeam) return;
+  meet(teams_.at(team), {kBarrier}, await);
+  ++barriers_passed_.at(team);
+}
 
 // Arguments are judged after the first meeting, so that a rank with bad ones leaves nobody waiting.
 std::byte* Job::allocate(int64_t bytes, int64_t alignment, const Await& await) {

@@ -23,6 +23,8 @@ class Job : public std::enable_shared_from_this<Job> {
   Teams& teams() { return teams_; }
 
   void barrier(int64_t team, const Await& await);
+  // How many barriers of that team, which must exist, this rank has passed.
+  [[nodiscard]] uint64_t barriers_passed(int64_t team) const { return barriers_passed_.at(team); }
 
   // The block is zeroed on every rank before any rank returns.
   std::byte* allocate(int64_t bytes, int64_t alignment, const Await& await);
@@ -42,6 +44,7 @@ class Job : public std::enable_shared_from_this<Job> {
   Teams teams_;
   Blocks blocks_;
   std::vector<uint64_t> turns_;
+  std::array<std::atomic<uint64_t>, kMaxTeams> barriers_passed_{};
   // Stays set if a meeting is broken off, since the ranks' turns then no longer agree.
   std::atomic<bool> meeting_ = false;
 };

@@ -1,6 +1,8 @@
 """torch.distributed on npu tensors. Three ranks, so that nothing relies on a power of two."""
 
 import copy
+import os
+import signal
 
 import pytest
 import torch
@@ -60,6 +62,14 @@ def reductions(rank, size):
             mine = share(rank, dtype=dtype)
             dist.all_reduce(mine, op)
             same(mine, total)
+
+
+def means_of_large_values(rank, size):
+    for dtype in (torch.int8, torch.uint8, torch.int16, torch.uint16, torch.int32, torch.uint32, torch.float16):
+        largest = (torch.finfo if dtype.is_floating_point else torch.iinfo)(dtype).max
+        mine = torch.tensor([largest, 3 * rank]).to(dtype).npu()
+        dist.all_reduce(mine, Op.AVG)
+        assert mine.tolist() == [largest, 3]
 
 
 def movements(rank, size):
@@ -190,17 +200,48 @@ def misfits(rank, size):
         dist.all_gather_into_tensor(share(0), share(0))
     with pytest.raises(ValueError, match="4 rows cannot be shared equally among 3 ranks"):
         dist.all_to_all_single(share(0, 4), share(0, 4))
+    with pytest.raises(ValueError, match=f"the other ranks below 3, not {rank}"):
+        dist.batch_isend_irecv([dist.P2POp(dist.isend, share(0), rank)])
 
 
 @pytest.mark.parametrize(
     "check",
     [
-        *(reductions, movements, unequal_shares, strided_tensors, handles_and_batches),
+        *(reductions, means_of_large_values, movements, unequal_shares, strided_tensors, handles_and_batches),
         *(point_to_point, objects, subgroups, data_parallel, misfits),
     ],
 )
 def test_hccl(ranks, check):
     ranks.run(check)
+
+
+def meet(rank, size):
+    dist.barrier()
+
+
+def outlive_the_last(rank, size, collective):
+    mine = torch.ones(4096, device="npu")
+    if rank == size - 1:
+        os.kill(os.getpid(), signal.SIGKILL)
+    with pytest.raises(RuntimeError):
+        collective(mine)
+    return "raised"
+
+
+def barrier(tensor):
+    dist.barrier()
+
+
+def broadcast_from_the_last(tensor):
+    dist.broadcast(tensor, dist.get_world_size() - 1)
+
+
+@pytest.mark.parametrize("collective", [dist.all_reduce, barrier, broadcast_from_the_last])
+def test_a_killed_rank_makes_all_others_raise_though_they_live_on(collective):
+    with Ranks(5) as job:
+        job.run(join, free_port())
+        job.run(meet)
+        assert job.attempt(outlive_the_last, collective)[:-1] == ["raised"] * 4
 
 
 def start_and_stop(rank, size, ports):

@@ -316,6 +316,41 @@ def polling_loops(rank, size):
         assert total.tolist() == ([0, 0] if rank else [sum(range(6 * size)), 6 * size])
 
 
+@triton.jit
+def wait_for_the_last(flag, ends):
+    """All but the last of more programs than a chip runs at once poll the next rank, each in one of four ways."""
+    me, _, after = neighbours()
+    way, seen, tries = tl.program_id(0) % 4, 0, tl.zeros((), tl.int64)
+    if tl.program_id(0) == tl.num_programs(0) - 1:
+        device.int_p(flag, 1, me)
+    elif way == 0:
+        while device.g(flag, after) != 1:
+            tries += 1
+    elif way == 1:
+        while device.atomic_compare_swap(flag, 1, 1, after) != 1:
+            pass
+    elif way == 2:
+        while seen != 1:
+            seen = device.atomic_fetch_op(flag, None, after, device.ACLSHMEM_AMO_NONE)
+    else:
+        while (seen != 1) & (tries < 1 << 40):
+            seen = tl.load(dl.symm_at(flag, after), volatile=True)
+            tries += 1
+    tl.store(ends + tl.program_id(0), device.g(flag, me if tl.program_id(0) == tl.num_programs(0) - 1 else after))
+
+
+@check
+def polling_for_a_program_that_has_not_started(rank, size):
+    with symmetric(1) as flag:
+        ends = zeros(70)
+        wait_for_the_last[(70,)](flag, ends)
+        assert ends.tolist() == [1] * 70
+
+
+# test_hosts.py runs these across hosts too.
+WITHOUT_POINTERS = [ranks_and_teams, put_and_get, scalars, comparisons, atomics]
+
+
 @pytest.mark.parametrize("primitive", CHECKS)
 @pytest.mark.parametrize("size", [2, 4, 8])
 def test_primitive(worlds, size, primitive):

@@ -110,7 +110,7 @@ def teams_number_and_join_their_members(rank, size):
         shmem.team_destroy(team)
 
 
-# tests/dist/hosts.py runs these across hosts too.
+# test_hosts.py runs these across hosts too.
 CHECKS = [
     tensors_are_ordinary_npu_tensors,
     put_and_get_go_round_the_ring,

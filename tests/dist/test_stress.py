@@ -1,6 +1,5 @@
-"""Rounds of traffic between all ranks, with random delays. STRESS_ROUNDS=1000 makes the full run."""
+"""Rounds of traffic between all ranks, with random delays."""
 
-import os
 import random
 import time
 
@@ -15,7 +14,7 @@ from jumar.dist import kernels
 
 from .world import symmetric
 
-ROUNDS = int(os.environ.get("STRESS_ROUNDS", "30"))
+ROUNDS = 1000
 WORDS = 1000
 
 
@@ -67,8 +66,13 @@ def traffic(rank, size, rounds):
     return tallies[:2].tolist()
 
 
-@pytest.mark.parametrize("size", [2, 4, 8])
-def test_nothing_is_lost(worlds, size):
-    words, tickets = zip(*worlds.of(size).run(traffic, ROUNDS, timeout=120 + ROUNDS), strict=True)
-    assert words == (ROUNDS * size * WORDS,) * size
-    assert sum(tickets) == size * sum(range(ROUNDS * size))
+def run(ranks, rounds):
+    size = ranks.size
+    words, tickets = zip(*ranks.run(traffic, rounds, timeout=120 + rounds), strict=True)
+    assert words == (rounds * size * WORDS,) * size
+    assert sum(tickets) == size * sum(range(rounds * size))
+
+
+@pytest.mark.parametrize(("size", "rounds"), [(2, ROUNDS), (4, ROUNDS // 5), (8, ROUNDS // 20)])
+def test_nothing_is_lost(worlds, size, rounds):
+    run(worlds.of(size), rounds)

@@ -9,11 +9,11 @@ import torch.distributed as dist
 from .ranks import Ranks, free_port
 
 
-def join(rank, size, port):
-    dist.init_process_group("hccl", init_method=f"tcp://127.0.0.1:{port}", rank=rank, world_size=size)
+def join(rank, size, port, host="127.0.0.1"):
+    dist.init_process_group("hccl", init_method=f"tcp://{host}:{port}", rank=rank, world_size=size)
     attributes = shmem.InitAttr()
     attributes.my_rank, attributes.n_ranks, attributes.local_mem_size = rank, size, 1 << 28
-    attributes.ip_port = f"tcp://127.0.0.1:{port}"
+    attributes.ip_port = f"tcp://{host}:{port + 1}"
     assert shmem.aclshmem_init(attributes) == 0
 
 

@@ -1,5 +1,6 @@
 """The `hccl` back end of torch.distributed. npu memory is host memory, so gloo carries it."""
 
+import contextlib
 import ctypes
 import datetime
 from collections.abc import Callable, Sequence
@@ -8,19 +9,24 @@ from typing import Any, TypeAlias
 import torch
 import torch.distributed as dist
 
-from . import loopback
+from . import interfaces
 
 Tensor: TypeAlias = Any
 Op = dist.ReduceOp
 
-# Gloo reduces neither of these types.
-_REDUCED_AS = {torch.bool: torch.int32, torch.int16: torch.int32}
+_UNUSED_TAG = 2**31 - 1
+# Gloo reduces none of these types.
+_REDUCED_AS = {torch.bool: torch.int32, torch.int16: torch.int32, torch.uint16: torch.int32, torch.uint32: torch.int64}
+# A sum may not fit where its mean does.
+_AVERAGED_AS = {torch.float16: torch.float32, torch.bfloat16: torch.float32} | dict.fromkeys(
+    (torch.int8, torch.uint8, torch.int32), torch.int64
+)
 
 
 def register() -> None:
     dist.Backend.register_backend("hccl", ProcessGroupHCCL, devices=["npu"])
     dist.is_hccl_available = lambda: True
-    loopback.confine_stores()
+    interfaces.confine()
 
 
 def _on_host(tensor: Tensor) -> Tensor:
@@ -88,7 +94,7 @@ class ProcessGroupHCCL(dist.ProcessGroup):
     def __init__(self, store: Any, rank: int, size: int, timeout: datetime.timedelta) -> None:
         super().__init__(rank, size)  # In torch 2.11, a subclass cannot use the constructor that takes a store.
         self._store = store
-        self._gloo = loopback.make_gloo(store, rank, size, timeout)
+        self._gloo = dist.ProcessGroupGloo(store, rank, size, timeout)
         self._batch: list[Any] | None = None
         self._set_default_backend(self.BackendType.CUSTOM)
         for device in ("npu", "cpu"):
@@ -100,15 +106,31 @@ class ProcessGroupHCCL(dist.ProcessGroup):
     def get_group_store(self) -> Any:
         return self._store
 
+    def _finish(self, work: Any) -> None:
+        """Gloo tells only a dead rank's neighbours in the collective. They hang up, so that the rest hear of it too."""
+        try:
+            work.wait()
+        except RuntimeError as error:
+            if "gloo/transport" in str(error):
+                self._hang_up()
+            raise
+
+    def _hang_up(self) -> None:
+        """Gloo has no call for this, but closes all its connections when a receive times out."""
+        with contextlib.suppress(RuntimeError):
+            unsent = self._gloo.recv_anysource([torch.empty(1, device="cpu")], _UNUSED_TAG)
+            unsent.wait(datetime.timedelta(milliseconds=1))
+
     def _reduced(self, tensor: Tensor, options: Any) -> Tensor:
         op = getattr(options, "reduceOp", Op.SUM if options is None else options)
         flat = _on_host(tensor)
-        wide = flat.to(_REDUCED_AS.get(flat.dtype, flat.dtype))
+        wider = _REDUCED_AS | _AVERAGED_AS if op == Op.AVG else _REDUCED_AS
+        wide = flat.to(wider.get(flat.dtype, flat.dtype))
         if op == Op.AVG and flat.dtype == torch.bool:
             raise TypeError("ReduceOp.AVG needs numbers, and got booleans")
         request = dist.AllreduceOptions()
         request.reduceOp = Op.SUM if op == Op.AVG else op
-        self._gloo.allreduce([wide], request).wait()
+        self._finish(self._gloo.allreduce([wide], request))
         if op == Op.AVG:
             wide.div_(self.size(), rounding_mode=None if wide.is_floating_point() else "trunc")
         return wide.to(flat.dtype)
@@ -120,7 +142,7 @@ class ProcessGroupHCCL(dist.ProcessGroup):
         sending, receiving = ([0 if t is None else t.nbytes for t in side] for side in (inputs, outputs))
         received = torch.empty(sum(receiving), dtype=torch.uint8, device="cpu")
         sent = torch.cat([received[:0], *(_bytes(tensor) for tensor in inputs if tensor is not None)])
-        self._gloo.alltoall_base(received, sent, receiving, sending, dist.AllToAllOptions()).wait()
+        self._finish(self._gloo.alltoall_base(received, sent, receiving, sending, dist.AllToAllOptions()))
         for tensor, part in zip(outputs, received.split(receiving), strict=True):
             if tensor is not None:
                 _write(tensor, part.clone() if part.storage_offset() % tensor.element_size() else part)
@@ -153,7 +175,7 @@ class ProcessGroupHCCL(dist.ProcessGroup):
         request.rootRank = _root(opts)
         for tensor in _listed(tensors):
             data = _bytes(tensor)
-            self._gloo.broadcast([data], request).wait()
+            self._finish(self._gloo.broadcast([data], request))
             if self.rank() != request.rootRank:
                 _write(tensor, data)
         return _Done(_listed(tensors))
@@ -169,7 +191,7 @@ class ProcessGroupHCCL(dist.ProcessGroup):
     def _allgather_base(self, output: Tensor, input: Tensor, opts: Any = None) -> _Done:
         self._check_parts(output, input)
         data = _bytes(output)
-        self._gloo._allgather_base(data, _bytes(input)).wait()
+        self._finish(self._gloo._allgather_base(data, _bytes(input)))
         _write(output, data)
         return _Done([output])
 
@@ -219,14 +241,21 @@ class ProcessGroupHCCL(dist.ProcessGroup):
         return _Done([output])
 
     def barrier(self, opts: Any = None) -> _Done:
-        self._gloo.barrier(opts or dist.BarrierOptions()).wait()
+        self._finish(self._gloo.barrier(opts or dist.BarrierOptions()))
         return _Done()
 
     def send(self, tensors: Any, dstRank: int, tag: int = 0) -> Any:
-        return self._started(self._gloo.send([_on_host(tensor) for tensor in tensors], dstRank, tag))
+        return self._started(self._gloo.send([_on_host(tensor) for tensor in tensors], self._other(dstRank), tag))
 
     def recv(self, tensors: Any, srcRank: int, tag: int = 0) -> Any:
-        return self._started(self._gloo.recv(tensors, srcRank, tag))
+        return self._started(self._gloo.recv(tensors, self._other(srcRank), tag))
+
+    def _other(self, rank: int) -> int:
+        if rank == self.rank() or not 0 <= rank < self.size():
+            raise ValueError(
+                f"rank {self.rank()} can send to and receive from the other ranks below {self.size()}, not {rank}"
+            )
+        return rank
 
     def _started(self, work: Any) -> Any:
         if self._batch is None:

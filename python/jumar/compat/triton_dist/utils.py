@@ -15,3 +15,7 @@ def is_cuda() -> bool:
 
 def is_hip() -> bool:
     return False
+
+
+def is_maca() -> bool:
+    return False
