@@ -15,6 +15,7 @@ from jumar.triton import cache
 def compilations(tmp_path, monkeypatch):
     """An empty cache, and a list that grows with each run of the compiler."""
     monkeypatch.setenv("JUMAR_CACHE_DIR", str(tmp_path / "with space"))
+    monkeypatch.delenv("JUMAR_DUMP", raising=False)  # it compiles every kernel afresh
     runs, compile = [], host.compile
     monkeypatch.setattr(host, "compile", lambda *args: runs.append(args) or compile(*args))
     return runs
