@@ -35,6 +35,21 @@ def test_tuning_resets_outputs_and_skips_configs_that_fail_a_static_assert():
     assert len(kernel.configs_timings) == 3
 
 
+def test_tuning_stops_at_a_very_long_launch_and_starts_afresh_for_the_next_key():
+    milliseconds = iter([5, 2000, 9, 8, 7])
+    configs = [triton.Config({"BLOCK": size}) for size in (128, 12, 6, 5)]
+
+    def stopwatch(launch, quantiles):
+        launch()
+        return [next(milliseconds)] * 3
+
+    kernel = accumulator(configs, reset_to_zero=["total"], do_bench=stopwatch)
+    add_up(kernel, 60)
+    assert kernel.best_config.kwargs["BLOCK"] == 12
+    add_up(kernel, 61)
+    assert kernel.best_config.kwargs["BLOCK"] == 5
+
+
 def test_configs_that_differ_only_in_scheduling_are_timed_once():
     configs = [
         triton.Config({"BLOCK": size, "multibuffer": buffered}, num_warps=warps, unit_flag=True)

@@ -1,13 +1,14 @@
 """`triton.autotune` as Triton-Ascend has it: with tiling hints, and with no configurations at all."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import triton
 from triton.runtime.autotuner import Autotuner
 
-from . import options, routing, tiling
+from . import options, routing, tiling, timing
 
 # These steer the vendor's search for a tiling, in this or an earlier release. The host has no use for them.
 SEARCH_HINTS = (
@@ -35,6 +36,7 @@ class Tuner(Autotuner):
         # Ascend code lists names that are not arguments, which its Triton ignores and 3.9 refuses.
         super().__init__(fn, arg_names, configs, [name for name in names if name in arg_names], *args, **kwargs)
         self._chooses_tiles = not configs
+        self._may_stop_early = self._stopped = False
         self._tilings: dict[tuple[Any, ...], Any] = {}
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
@@ -58,7 +60,9 @@ class Tuner(Autotuner):
     def prune_configs(self, kwargs: dict[str, Any]) -> list[Any]:
         """Configurations that differ only in scheduling options are the same host code, so one stands for all."""
         configs = super().prune_configs(kwargs)
-        if routing.device_type((*self.nargs.values(), *kwargs.values())) == "cuda":
+        on_gpu = routing.device_type((*self.nargs.values(), *kwargs.values())) == "cuda"
+        self._may_stop_early, self._stopped = not on_gpu, False
+        if on_gpu:
             return configs
         distinct: dict[str, Any] = {}
         for config in configs:
@@ -66,6 +70,13 @@ class Tuner(Autotuner):
             matters = [item for item in chosen if item[0] in self.arg_names or item[0] not in options.DEFAULTS]
             distinct.setdefault(repr(matters), config)
         return list(distinct.values())
+
+    def _bench(self, *args: Any, **kwargs: Any) -> Any:
+        if self._stopped:
+            return [math.inf] * 3
+        times = super()._bench(*args, **kwargs)
+        self._stopped = self._may_stop_early and isinstance(times, list) and timing.is_too_long_to_tune(times[0])
+        return times
 
 
 @functools.wraps(triton.autotune)  # Libraries read the signature to learn which options they may pass.

@@ -1,5 +1,6 @@
 """Wall-clock timing on the host: the device interface of `do_bench`, and the autotuner's stopwatch."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 TUNING_SECONDS = 0.005
 TUNING_RUNS = 20
 TUNING_RUNS_AMONG_RANKS = 3
+LONGEST_TUNED_LAUNCH_MS = 1000
 
 
 def synchronize() -> None:
@@ -32,10 +34,19 @@ class Event:
         return (end._seconds - self._seconds) * 1e3
 
 
-def _needs_another_run(times: list[float]) -> bool:
+def _among_ranks() -> bool:
     """Ranks that wait for each other in a kernel must all launch it equally often."""
     heap = sys.modules.get("jumar.dist.heap")
-    if heap is not None and heap.is_initialised():
+    return heap is not None and heap.is_initialised()
+
+
+def is_too_long_to_tune(milliseconds: float) -> bool:
+    """Trying every configuration of such a launch costs minutes, and tells nothing about a chip."""
+    return LONGEST_TUNED_LAUNCH_MS < milliseconds < math.inf and not _among_ranks()
+
+
+def _needs_another_run(times: list[float]) -> bool:
+    if _among_ranks():
         return len(times) < TUNING_RUNS_AMONG_RANKS
     return len(times) < TUNING_RUNS and sum(times) < TUNING_SECONDS
 
