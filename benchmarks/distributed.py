@@ -23,7 +23,7 @@ from triton_dist.language.extra import libshmem_device as device
 from jumar.dist import kernels
 
 RANKS = 2
-TURNS = 15
+TURNS = 11
 PUT_BYTES = 16 << 20
 TRIPS = 200
 SIZES = (512, 1024, 2048)
@@ -109,6 +109,8 @@ def verified(fused: Any, x: torch.Tensor, y: torch.Tensor, workspace: kernels.Wo
 
 
 def measure(rank: int, port: int) -> None:
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[rank::RANKS] or cores)
     torch.set_num_threads(1)
     torch.npu.set_device(rank)
     dist.init_process_group("gloo", init_method=f"tcp://127.0.0.1:{port}", rank=rank, world_size=RANKS)
@@ -129,7 +131,6 @@ def measure(rank: int, port: int) -> None:
 
 
 if __name__ == "__main__":
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     with socket.create_server(("127.0.0.1", 0)) as probe:
         free_port = probe.getsockname()[1]
     torch.multiprocessing.spawn(measure, (free_port,), RANKS)

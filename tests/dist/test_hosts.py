@@ -3,10 +3,8 @@
 import contextlib
 import ctypes
 import os
-import re
 import socket
 import time
-from pathlib import Path
 
 import pytest
 import shmem
@@ -23,7 +21,7 @@ from jumar.errors import DistributedError, KernelError
 
 from . import test_kernels, test_primitives, test_stress, world
 from .hosts import ADDRESSES, Hosts, move_in
-from .jobs import LOOPBACK, MIB, join, network_sockets
+from .jobs import LOOPBACK, join, network_sockets
 from .ranks import Ranks
 from .test_shmem_host import CHECKS
 
@@ -156,30 +154,17 @@ def test_a_peer_without_the_token_is_refused_and_does_no_harm(pair):
     assert pair.run(come_without_the_token_first) == [0, 0]
 
 
-def start_of_heap():
-    """With one rank on the host, the file's last accessible mapping is a margin of 2 MiB and then the heap."""
-    mappings = [
-        line for line in Path("/proc/self/maps").read_text().splitlines() if re.search("rw-s.*jumar-heap", line)
-    ]
-    return int(mappings[-1].partition("-")[0], 16) + 2 * MIB
-
-
 def send_with_the_wrong_key(rank, size):
     """Rank 1 knows the other's UCX address, as one who listens in on the start would, but not the token."""
-    connect, words = _heap.Job.connect, torch.full([4], 7, dtype=torch.int32)
+    connect = _heap.Job.connect
     if rank == 1:
         _heap.Job.connect = lambda job, port, addresses, key: connect(job, port, addresses, bytes(len(key)))
-    join(rank, size, ADDRESS)
-    _heap.Job.connect = connect
-    heap_start = start_of_heap()
-    with pytest.raises(DistributedError, match="cannot be reached"):
-        shmem.aclshmem_putmem(heap_start, words, 16, 1 - rank)
-    shmem.aclshmem_getmem(words, heap_start, 16, rank)
-    return words.tolist()
+    with pytest.raises(DistributedError, match=r"could not set up.*cannot be reached"):
+        join(rank, size, ADDRESS)
 
 
-def test_messages_without_the_key_change_nothing(pair):
-    assert pair.run(send_with_the_wrong_key) == [[0] * 4] * 2
+def test_messages_without_the_key_are_dropped(pair):
+    pair.run(send_with_the_wrong_key)
 
 
 def lack_what_is_needed(rank, size, folder):

@@ -14,6 +14,7 @@ from . import links, rendezvous, ucx
 
 # Covers these messages, the layout of the shared file, and the messages between hosts.
 PROTOCOL = 1
+_WORLD_TEAM = 0
 
 
 def start(rank: int, size: int, heap_bytes: int, ip_port: str, seconds: float, wants_tls: bool) -> _heap.Job:
@@ -106,6 +107,8 @@ def _connect_hosts(job: _heap.Job, ranks: rendezvous.Rendezvous, salt: bytes, wa
     addresses = [bytes.fromhex(address) for address, _ in told]
     try:
         ranks.all_gather(lambda: job.connect(port, addresses, links.derive(secret, b"messages", salt)))
+        # UCX connects at the first message. A firewall in its way should fail the set-up, and not some later kernel.
+        ranks.all_gather(lambda: job.barrier(_WORLD_TEAM))
     except BaseException:
         job.disconnect()
         raise

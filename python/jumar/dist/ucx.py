@@ -14,8 +14,15 @@ from ..errors import SetupError
 _SOURCES = Path(_heap.__file__).parent / "native" / "src"
 _FLAGS = ("-std=c++20", "-O2", "-fPIC", "-shared", "-fvisibility=hidden", "-w", "-s")
 _DIGEST_BYTES = hashlib.sha256().digest_size
-# As it loads, UCX would take over the handlers that report a kernel's faults, and patch the C library's mmap.
-_SETTINGS = {"UCX_ERROR_SIGNALS": "", "UCX_DEBUG_SIGNO": "0", "UCX_MEM_EVENTS": "no", "UCX_WARN_UNUSED_ENV_VARS": "no"}
+_SETTINGS = {
+    # As it loads, UCX would take over the handlers that report a kernel's faults, and patch the C library's mmap.
+    "UCX_ERROR_SIGNALS": "",
+    "UCX_DEBUG_SIGNO": "0",
+    "UCX_MEM_EVENTS": "no",
+    "UCX_WARN_UNUSED_ENV_VARS": "no",
+    # A blocking connect to a silent host would hold up, for minutes, the thread that notices silence.
+    "UCX_TCP_CONN_NB": "yes",
+}
 
 
 def prefix() -> Path | None:

@@ -9,7 +9,11 @@ from triton_dist.language.extra import libshmem_device as device
 
 from .workspace import Tensor, Workspace, matrix
 
-TILE = {"BM": 256, "BN": 256, "BK": 128}
+# These suit a CPU's caches. The larger ones would not fit in a chip's buffers.
+SIDES = {"BM": (32, 128, 256, 512, 1024), "BN": (64, 256, 512), "BK": (64, 256, 512)}
+_LONGEST = max(map(max, SIDES.values()))
+# Loading a tile's operands costs about as much as this many more rows or columns would.
+_OVERHEAD = 12
 
 
 @triton.jit
@@ -123,12 +127,20 @@ def _gemm_reduce(
             _store(out + top * N, total, tl.minimum(M, (owner + 1) * share) - top, left, N, BM, BN)
 
 
+def _tile(m: int, n: int, k: int) -> dict[str, int]:
+    """Each side depends on its own dimension alone, so ranks that agree on a dimension agree on its side."""
+    return {
+        name: min(sides, key=lambda side: -(-length // side) * (side + _OVERHEAD))
+        for (name, sides), length in zip(SIDES.items(), (m, n, k), strict=True)
+    }
+
+
 def _begin(name: str, a: Tensor, b: Tensor, workspace: Workspace, same_k: bool) -> tuple[Tensor, Tensor]:
     a, b = matrix(a, "a"), matrix(b, "b")
     if a.shape[1] != b.shape[0] or a.dtype != b.dtype:
         raise ValueError(f"{name} cannot multiply {a.dtype} {list(a.shape)} by {b.dtype} {list(b.shape)}")
-    if max(b.shape) * max(TILE.values()) >= 2**31:
-        raise ValueError(f"{name} takes N and K below {2**31 // max(TILE.values())}, got {list(b.shape)}")
+    if max(b.shape) * _LONGEST >= 2**31:
+        raise ValueError(f"{name} takes N and K below {2**31 // _LONGEST}, got {list(b.shape)}")
     agreed = f"K={len(b)}" if same_k else f"N={b.shape[1]}"
     workspace.begin(f"{name} on {a.dtype} with M={len(a)} and {agreed}")
     return a, b
@@ -138,20 +150,23 @@ def all_gather_gemm(a: Tensor, b: Tensor, workspace: Workspace) -> Tensor:
     """The ranks' `a` [M, K], stacked in order, times this rank's `b` [K, N]."""
     a, b = _begin("all_gather_gemm", a, b, workspace, same_k=True)
     (m, k), n, ranks = a.shape, b.shape[1], workspace.size
-    gathered, arrived = workspace.buffer(ranks * m * k, a.dtype), workspace.signals(ranks * triton.cdiv(m, TILE["BM"]))
+    tile = _tile(m, n, k)
+    gathered, arrived = workspace.buffer(ranks * m * k, a.dtype), workspace.signals(ranks * triton.cdiv(m, tile["BM"]))
     out = a.new_empty(ranks * m, n)
-    _all_gather_gemm[workspace.grid](a, b, out, gathered, arrived, m, n, k, **TILE)
+    _all_gather_gemm[workspace.grid](a, b, out, gathered, arrived, m, n, k, **tile)
     return out
 
 
 def _reduce(a: Tensor, b: Tensor, workspace: Workspace, to_all: bool) -> Tensor:
     (m, k), n, ranks = a.shape, b.shape[1], workspace.size
-    tiles, cells = triton.cdiv(triton.cdiv(m, ranks), TILE["BM"]) * triton.cdiv(n, TILE["BN"]), TILE["BM"] * TILE["BN"]
+    share = triton.cdiv(m, ranks)
+    tile = _tile(share, n, k)
+    tiles, cells = triton.cdiv(share, tile["BM"]) * triton.cdiv(n, tile["BN"]), tile["BM"] * tile["BN"]
     inbox = workspace.buffer((1 + to_all) * ranks * tiles * cells, torch.float32)
     arrived = workspace.signals((1 + ranks) * tiles)
     outgoing = a.new_empty(*workspace.grid, cells, dtype=torch.float32)
     out = a.new_empty(m if to_all else m // ranks, n)
-    _gemm_reduce[workspace.grid](a, b, out, outgoing, inbox, arrived, m, n, k, to_all, **TILE)
+    _gemm_reduce[workspace.grid](a, b, out, outgoing, inbox, arrived, m, n, k, to_all, **tile)
     return out
 
 
