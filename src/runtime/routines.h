@@ -8,11 +8,13 @@
 
 extern "C" {
 
-// result = addend + a @ b, `batch` times. `addend` may be null, or the same as `result`. bf16 sums in float32 and i8 in
-// int32; only those two use `work`, and need the instructions that HostTarget reports.
+// result = addend + a @ b, `batch` times. `addend` may be null, or the same as `result`. Meanwhile it prefetches the
+// `ahead_count` tiles at `ahead`. bf16 sums in float32, and i8 and i16 in int32; they repack B into `work`. bf16 and i8
+// need the instructions that HostTarget reports, and i16 needs AVX2. For the rest, `work` is null or `64 * depth`
+// bytes.
 using JumarDot = void(void* result, const void* addend, const void* a, const void* b, int64_t batch, int64_t rows,
-                      int64_t columns, int64_t depth, void* work);
-JumarDot jumar_dot_f32, jumar_dot_f64, jumar_dot_i32, jumar_dot_i64, jumar_dot_bf16, jumar_dot_i8;
+                      int64_t columns, int64_t depth, void* work, const jumar::Forecast* ahead, int64_t ahead_count);
+JumarDot jumar_dot_f32, jumar_dot_f64, jumar_dot_i32, jumar_dot_i64, jumar_dot_bf16, jumar_dot_i8, jumar_dot_i16;
 
 // `rows` and `columns` are the source's. Pitches and the element size are in bytes.
 void jumar_transpose(char* to, int64_t to_pitch, const char* from, int64_t from_pitch, int64_t rows, int64_t columns,

@@ -55,17 +55,20 @@ void count_values(int32_t* bins, uint64_t bin_count, const T* values, int64_t co
 
 using jumar::Elem;
 
-#define JUMAR_DISPATCH(name)                                                                                     \
-  void jumar_##name(void* result, const void* addend, const void* a, const void* b, int64_t batch, int64_t rows, \
-                    int64_t columns, int64_t depth, void* work) {                                                \
-    jumar::table().name(result, addend, a, b, batch, rows, columns, depth, work);                                \
+#define JUMAR_DISPATCH(name, routines)                                                                               \
+  void jumar_##name(void* result, const void* addend, const void* a, const void* b, int64_t batch, int64_t rows,     \
+                    int64_t columns, int64_t depth, void* work, const jumar::Forecast* ahead, int64_t ahead_count) { \
+    jumar::routines.name(result, addend, a, b, batch, rows, columns, depth, work, ahead, ahead_count);               \
   }
-JUMAR_DISPATCH(dot_f32)
-JUMAR_DISPATCH(dot_f64)
-JUMAR_DISPATCH(dot_i32)
-JUMAR_DISPATCH(dot_i64)
-JUMAR_DISPATCH(dot_bf16)
-JUMAR_DISPATCH(dot_i8)
+JUMAR_DISPATCH(dot_f32, table())
+JUMAR_DISPATCH(dot_f64, table())
+JUMAR_DISPATCH(dot_i32, table())
+JUMAR_DISPATCH(dot_i64, table())
+JUMAR_DISPATCH(dot_bf16, table())
+JUMAR_DISPATCH(dot_i8, table())
+#if defined(__x86_64__)
+JUMAR_DISPATCH(dot_i16, simd::kAvx2)
+#endif
 #undef JUMAR_DISPATCH
 
 void jumar_transpose(char* to, int64_t to_pitch, const char* from, int64_t from_pitch, int64_t rows, int64_t columns,

@@ -26,7 +26,8 @@ int64_t sample(int64_t position) { return position * 37 % 255 - 127; }
 // Inputs have the margin that scratch has; the result has none, so the sanitizer sees any overrun.
 template <class Element, class Sum>
 void check_dot(JumarDot* dot, Element (*encode)(int64_t)) {
-  for (const auto& [rows, columns, depth] : {std::array<int64_t, 3>{1, 1, 4}, {13, 37, 8}, {20, 112, 12}}) {
+  for (const auto& [rows, columns, depth] :
+       {std::array<int64_t, 3>{1, 1, 4}, {13, 37, 8}, {20, 112, 12}, {32, 75, 8}}) {
     constexpr int64_t kBatch = 2;
     std::vector<Element> a(kBatch * rows * depth);
     std::vector<Element> b(kBatch * depth * columns + 64);
@@ -35,7 +36,10 @@ void check_dot(JumarDot* dot, Element (*encode)(int64_t)) {
     std::vector<Sum> result(kBatch * rows * columns);
     const std::vector<Sum> addend(result.size() + 64, 3);
     std::vector<Element> work(depth * (columns + 15) + 4 * rows);
-    dot(result.data(), addend.data(), a.data(), b.data(), kBatch, rows, columns, depth, work.data());
+    // Forecasts may be empty, or wrong.
+    const std::array<Forecast, 3> ahead{{{}, {-100, 64, 3, 200}, {4096, INT64_MIN, 5, 0}}};
+    dot(result.data(), addend.data(), a.data(), b.data(), kBatch, rows, columns, depth, work.data(), ahead.data(),
+        std::ssize(ahead));
     for (int64_t at = 0; at < std::ssize(result); ++at) {
       const int64_t row = at / columns;
       int64_t sum = 3;
@@ -60,6 +64,13 @@ TEST(Dot, MatchesThePlainProductAtRaggedSizes) {
     check_dot<int64_t, int64_t>(table->dot_i64, plain<int64_t>);
   }
 }
+
+#if defined(__x86_64__)
+TEST(Dot, PairsOfInt16MatchToo) {
+  if (host_target().isa == Isa::Portable) GTEST_SKIP() << "this CPU lacks AVX2";
+  check_dot<int16_t, int32_t>(jumar_dot_i16, plain<int16_t>);
+}
+#endif
 
 TEST(Dot, PackedInstructionsMatchToo) {
   if (!host_target().bf16_dot || !host_target().int8_dot) GTEST_SKIP() << "this CPU lacks them";

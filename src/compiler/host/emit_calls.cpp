@@ -17,10 +17,13 @@ void Emitter::emit_dot(const Op& op) {
   const Val result = storage(op.result());
   // Types narrower than their sum are first repacked, with columns padded to a multiple of 16, and a word for each row.
   const bool repacks = left.elem != op.result()->type.elem;
-  const int64_t work = layout_.allocate(repacks ? depth * (columns + 15) * byte_size(left.elem) + 4 * rows : 0);
+  const int64_t work =
+      layout_.allocate(repacks ? depth * (columns + 15) * byte_size(left.elem) + 4 * rows : 64 * depth);
+  const std::vector<const Op*>& ahead = streams_.prefetched_by(op);
   b_.call(fmt::format("jumar_dot_{}", info(left.elem).name), {},
           {result, addend, storage(op.operands[0]), storage(op.operands[1]), b_.index(left.count() / (rows * depth)),
-           b_.index(rows), b_.index(columns), b_.index(depth), scratch_at(work)});
+           b_.index(rows), b_.index(columns), b_.index(depth), scratch_at(work),
+           ahead.empty() ? none : forecast_field(*ahead[0], 0), b_.index(std::ssize(ahead))});
   layout_.release(work);
 }
 

@@ -100,7 +100,7 @@ void Emitter::reduce_rows(const Op& op) {
   if (!neutral && lanes > shape[axis]) lanes /= 2;  // the first vector must be full
   for_each_row(b_, box, axis, [&](const Index& row) {
     const Vals initial = neutral ? Vals{neutral} : zeros_like(b_, op.operands, lanes);
-    Vals sums = for_each_vector(b_, row, axis, lanes, initial, [&](const Index& index, const Vals& carried) {
+    Vals sums = along_row(shape, row, lanes, initial, [&](const Index& index, const Vals& carried) {
       prefetch(shape, index);
       const Vals values = evaluate(op.operands, index);
       const Val first = neutral ? b_.flag(false) : equal(index.axes[axis].at, 0);

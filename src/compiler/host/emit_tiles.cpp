@@ -13,7 +13,8 @@ using namespace ir;
 
 namespace {
 
-// Nests up to these costs work on four and two vectors at a time, to hide latency and loop overhead.
+// Nests up to these costs work on four and two vectors at a time, to hide latency and loop overhead. With
+// AVX2, whose vectors are half as wide, both kinds work on four.
 constexpr int kCostForFourVectors = 14;
 constexpr int kCostForTwoVectors = 160;
 
@@ -148,7 +149,8 @@ int Emitter::lanes_for(const Op& op, const Shape& shape, int most_vectors) const
   if (extent <= native) return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(extent)));
   const Step& step = plan_.at(op);
   const bool runs = moves_runs(op) && std::ranges::all_of(step.loads, [](const Op* load) { return moves_runs(*load); });
-  const int affordable = step.cost <= kCostForFourVectors ? 4 : (step.cost <= kCostForTwoVectors ? 2 : 1);
+  int affordable = step.cost <= kCostForFourVectors ? 4 : (step.cost <= kCostForTwoVectors ? 2 : 1);
+  if (b_.target().isa == Isa::Avx2 && most_vectors > 1 && affordable > 1) affordable = most_vectors = 4;
   int lanes = native * (runs ? std::min(affordable, most_vectors) : 1);
   while (lanes > native && extent % lanes != 0 && extent < int64_t{8} * lanes) lanes /= 2;
   return lanes;
@@ -160,13 +162,54 @@ void Emitter::in_nest(const Op& op, const std::function<void()>& body) {
   nest_ = std::move(outer);
 }
 
+// Where the run of vectors ends that lie inside the box of every access in the nest. Empty if that gains nothing.
+Val Emitter::end_of_interior(const Shape& shape, const Index& row, int lanes) {
+  const Op& op = *nest_.op;
+  const int inner = innermost_axis(shape);
+  const bool has_own_window = op.code == Opcode::Atomic || op.code == Opcode::Insert;
+  if (has_own_window || shape[inner] <= lanes || plan_.at(op).cost > kCostForTwoVectors) return {};
+  std::vector<const Op*> accesses = plan_.at(op).loads;
+  if (is_access(op)) accesses.push_back(&op);
+  const Range& loop = row.axes[inner].loop;
+  Val inside = b_.flag(true);
+  Val end = loop.end;
+  for (const Op* access : accesses) {
+    const Shape& own = Access::of(*access).data->type.shape;
+    if (without_unit_axes(own) != without_unit_axes(shape)) return {};
+    const Index first = reshaped(b_, row, shape, own);
+    const std::vector<Range> box = window_of(Access::of(*access)).box;
+    inside = inside & guard_of(b_, box, first).whole;
+    const Val& own_end = box[innermost_axis(own)].end;
+    if (own_end.text != end.text) end = at_most(end, own_end);
+  }
+  if (accesses.empty() || (inside.known == 1 && end.known)) return {};
+  return loop.begin + select(inside, at_least(end - loop.begin, 0) & -lanes, 0);
+}
+
+Vals Emitter::along_row(const Shape& shape, Index row, int lanes, const Vals& initial, const VectorStep& body) {
+  const int inner = innermost_axis(shape);
+  const Val interior = inner >= 0 && lanes > 1 ? end_of_interior(shape, row, lanes) : Val{};
+  if (!interior) return for_each_vector(b_, row, inner, lanes, initial, body);
+  const Range range = row.axes[inner].loop;
+  row.lanes = lanes;
+  const auto part = [&](const Val& begin, const Val& end, bool whole, const Vals& start) {
+    nest_.computed.clear();
+    return b_.count(begin, end, lanes, start, [&](const Val& at, const Vals& carried) {
+      row.axes[inner] = {at, 1, range};
+      row.whole = whole;
+      return body(row, carried);
+    });
+  };
+  return part(interior, range.end, false, part(range.begin, interior, true, initial));
+}
+
 void Emitter::for_each(const Shape& shape, const std::vector<Range>& box, int lanes,
                        const std::function<void(const Index&)>& body) {
   const int inner = innermost_axis(shape);
   // What lies outside the box can be skipped, unless a later nest needs the tiles that this one saves.
   const bool saves = !plan_.at(*nest_.op).saved.empty();
   for_each_row(b_, saves ? whole_box(b_, shape) : box, inner, [&](const Index& row) {
-    for_each_vector(b_, row, inner, lanes, {}, [&](const Index& index, const Vals&) {
+    along_row(shape, row, lanes, {}, [&](const Index& index, const Vals&) {
       prefetch(shape, index);
       body(index);
       return Vals{};

@@ -55,6 +55,9 @@ class Emitter {
   Val compute_view(const ir::Op& op, const Index& index);
   [[nodiscard]] int lanes_for(const ir::Op& op, const ir::Shape& shape, int most_vectors = 2) const;
   void in_nest(const ir::Op& op, const std::function<void()>& body);
+  Val end_of_interior(const ir::Shape& shape, const Index& row, int lanes);
+  // for_each_vector() on the innermost axis, in two loops: the first needs no masks.
+  Vals along_row(const ir::Shape& shape, Index row, int lanes, const Vals& initial, const VectorStep& body);
   void for_each(const ir::Shape& shape, const std::vector<Range>& box, int lanes,
                 const std::function<void(const Index&)>& body);
   void for_each(const ir::Shape& shape, int lanes, const std::function<void(const Index&)>& body);
@@ -81,6 +84,7 @@ class Emitter {
 
   // emit_prefetch.cpp
   Val forecast_field(const ir::Op& access, size_t offset);
+  Window guessed_window(const ir::Op& op);
   void update_forecast(const ir::Op& op);
   void prefetch(const ir::Shape& shape, const Index& index);
 

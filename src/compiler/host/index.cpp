@@ -26,6 +26,7 @@ Window dense_window(const Val& base, const ir::Type& type) {
 
 Guard guard_of(LlvmBuilder& b, const std::vector<Range>& box, const Index& index) {
   Val row_inside = b.flag(true);
+  if (index.whole) return {row_inside, [=] { return row_inside; }};
   const Coordinate* along = nullptr;
   Range run;
   for (size_t axis = 0; axis < box.size(); ++axis) {
@@ -97,7 +98,7 @@ Coordinate flattened(LlvmBuilder& b, const Index& index, const Shape& shape) {
 }
 
 Index reshaped(LlvmBuilder& b, const Index& index, const Shape& from, const Shape& to) {
-  Index result{{to.size(), {b.index(0), 0, {b.index(0), b.index(1)}}}, index.lanes, index.unchecked};
+  Index result{{to.size(), {b.index(0), 0, {b.index(0), b.index(1)}}}, index.lanes, index.unchecked, index.whole};
   if (ir::without_unit_axes(from) == ir::without_unit_axes(to)) {
     size_t next = 0;
     for (size_t axis = 0; axis < to.size(); ++axis) {
@@ -139,8 +140,7 @@ void for_each_row(LlvmBuilder& b, const std::vector<Range>& box, int inner, cons
   descend(0);
 }
 
-Vals for_each_vector(LlvmBuilder& b, Index row, int inner, int lanes, const Vals& initial,
-                     const std::function<Vals(const Index&, const Vals&)>& body) {
+Vals for_each_vector(LlvmBuilder& b, Index row, int inner, int lanes, const Vals& initial, const VectorStep& body) {
   if (inner < 0) return body(row, initial);
   const Range range = row.axes[inner].loop;
   row.lanes = lanes;

@@ -25,7 +25,10 @@ struct Index {
   std::vector<Coordinate> axes;
   int lanes = 1;
   bool unchecked = false;  // it comes from the program's own offsets, so may be outside the tile
+  bool whole = false;      // every lane is known to be inside the box of each access in the nest
 };
+
+using VectorStep = std::function<Vals(const Index&, const Vals& carried)>;
 
 // A tile's place in memory: element (i0, i1, ...) is at base + sum(i_k * strides[k]), if it is inside the box.
 struct Window {
@@ -53,6 +56,6 @@ void for_each_row(LlvmBuilder& builder, const std::vector<Range>& box, int inner
                   const std::function<void(Index)>& body);
 // Loops along axis `inner` of a row, carrying values. With no such axis (-1), it runs `body` once.
 Vals for_each_vector(LlvmBuilder& builder, Index row, int inner, int lanes, const Vals& initial,
-                     const std::function<Vals(const Index&, const Vals&)>& body);
+                     const VectorStep& body);
 
 }  // namespace jumar::host

@@ -152,10 +152,15 @@ Val erf(const Val& x) {
   const Val small = mad(polynomial(size * size, {7.85386073e-05, -0.000801019371, 0.00518832775, -0.026853811,
                                                  0.112835854, -0.37612626, 0.128379166}),
                         size, size);
-  // ln(erfc x) / x, 1 <= x <= 4
-  const Exponential e(size * polynomial(size, {-1.3962298e-05, 0.000350590592, -0.00375747099, 0.0240100566,
-                                               -0.106530853, -0.634969532, -1.1286943}));
-  return with_sign_of(select(size < 1.0, small, like(x, 1.0) - scale(e.excess + 1.0, e.rounded)), x);
+  // log2(erfc x), 1 <= x <= 4, fitted for the absolute error of erfc
+  const Val power =
+      polynomial(size, {-0.0016597081, 0.0213203225, -0.127872095, -0.944227934, -1.61212301, -0.00385444122});
+  const Val rounded = power + (kRounder + 127);  // its low bits are a biased exponent
+  // 2^r, |r| <= 1/2
+  const Val fraction = polynomial(power - (rounded - (kRounder + 127)),
+                                  {0.00132764725, 0.00967554189, 0.0555071309, 0.240221202, 0.693146944, 1.00000012});
+  const Val large = mad(x.builder->negate(fraction), as_float(as_bits(rounded) << 23), 1.0);
+  return with_sign_of(select(size < 1.0, small, large), x);
 }
 
 // sin(x + pi * shift). The argument is reduced in float64, which is exact enough up to 2^20.

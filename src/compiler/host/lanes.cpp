@@ -24,27 +24,40 @@ void move_in_runtime(const Val& to, const Val& from, const Val& mask, int64_t si
   b.call("jumar_move_lanes", {}, {to, from, bits, b.index(size)});
 }
 
+// Without AVX-512, a masked move is slow even if no lane is on, as happens all through a tile's padding.
+Val is_worth_moving(const Val& mask) {
+  LlvmBuilder& b = *mask.builder;
+  return b.target().isa == Isa::Avx512 ? b.flag(true) : b.any(mask);
+}
+
 Val load_run(const Val& pointer, const Val& mask, const Val& other) {
   LlvmBuilder& b = *pointer.builder;
   if (mask.known == 1) return b.load(other.type, pointer);
   if (has_masked_moves(other)) return b.masked_load(pointer, mask, other);
-  const Val staging = b.staging();
-  b.store(other, staging);
-  move_in_runtime(staging, pointer, mask, size_of(other));
-  return b.load(other.type, staging);
+  const auto staged = [&] {
+    const Val staging = b.staging();
+    b.store(other, staging);
+    move_in_runtime(staging, pointer, mask, size_of(other));
+    return Vals{b.load(other.type, staging)};
+  };
+  return b.branch(is_worth_moving(mask), Odds::Even, staged, [&] { return Vals{other}; })[0];
 }
 
 void store_run(const Val& pointer, const Val& mask, const Val& value) {
   LlvmBuilder& b = *pointer.builder;
   if (mask.known == 1) {
     b.store(value, pointer);
-  } else if (has_masked_moves(value)) {
-    b.masked_store(value, pointer, mask);
-  } else {
-    const Val staging = b.staging();
-    b.store(value, staging);
-    move_in_runtime(pointer, staging, mask, size_of(value));
+    return;
   }
+  b.when(is_worth_moving(mask), Odds::Even, [&] {
+    if (has_masked_moves(value)) {
+      b.masked_store(value, pointer, mask);
+    } else {
+      const Val staging = b.staging();
+      b.store(value, staging);
+      move_in_runtime(pointer, staging, mask, size_of(value));
+    }
+  });
 }
 
 // Runs `move` with a full mask where the box allows, as that is the common case, and else with the real one.
@@ -55,6 +68,12 @@ Vals guarded(const Lanes& lanes, const std::function<Vals(const Val& mask)>& mov
   const auto masked = [&] { return move(b.splat(guard.mask(), lanes.count)); };
   if (guard.rest) return masked();
   return b.branch(guard.whole, Odds::Likely, [&] { return move(b.integer(type, 1)); }, masked);
+}
+
+// For moves whose code is long. AVX-512 masks them at no cost, so there one version is enough.
+Vals guarded_if_dear(const Lanes& lanes, const std::function<Vals(const Val& mask)>& move) {
+  LlvmBuilder& b = *lanes.pointer.builder;
+  return b.target().isa == Isa::Avx512 ? move(b.splat(lanes.guard.mask(), lanes.count)) : guarded(lanes, move);
 }
 
 // Where gathers are made of scalar moves, lanes that are off go to a harmless address, which needs no branches.
@@ -117,11 +136,38 @@ Val load_one(const Val& pointer, const Val& mask, const Val& other) {
   return select(mask, value, other);
 }
 
-Val load_scattered(const Lanes& lanes, const Val& other) {
+// Evenly spaced lanes that are all on need no vector of addresses.
+bool is_better_one_by_one(const Lanes& lanes, const Val& mask, const Val& value) {
+  return mask.known == 1 && !lanes.spread && !has_gathers(value);
+}
+
+Val load_one_by_one(const Lanes& lanes, Val value) {
+  LlvmBuilder& b = *value.builder;
+  for (int k = 0; k < lanes.count; ++k)
+    value = b.insert(value, b.load({value.type.kind}, b.offset(lanes.pointer, lanes.step * k)), k);
+  return value;
+}
+
+void store_one_by_one(const Lanes& lanes, const Val& value) {
+  LlvmBuilder& b = *value.builder;
+  for (int k = 0; k < lanes.count; ++k) b.store(b.extract(value, k), b.offset(lanes.pointer, lanes.step * k));
+}
+
+// Two runs that overlap by one element, so that nothing past the last lane is read.
+Val load_every_other(const Lanes& lanes, const Val& other) {
   LlvmBuilder& b = *other.builder;
-  const Val mask = b.splat(lanes.guard.mask(), lanes.count);
+  const Val high = b.load(other.type, b.offset(lanes.pointer, b.index((lanes.count - 1) * size_of(other))));
+  return b.shuffle(b.load(other.type, lanes.pointer), high, lanes.count,
+                   [&](int k) { return 2 * k + (2 * k < lanes.count ? 0 : 1); });
+}
+
+Val load_scattered(const Lanes& lanes, const Val& mask, const Val& other) {
+  LlvmBuilder& b = *other.builder;
   const Offsets offsets(lanes);
-  const auto general = [&] { return Vals{gather(offsets.pointers(), mask, other)}; };
+  const auto general = [&] {
+    return Vals{is_better_one_by_one(lanes, mask, other) ? load_one_by_one(lanes, other)
+                                                         : gather(offsets.pointers(), mask, other)};
+  };
   const Val first = offsets.first();
   const auto run = [&] { return Vals{load_run(first, mask, other)}; };
   const auto one = [&] { return Vals{b.splat(load_one(first, mask, other), lanes.count)}; };
@@ -144,18 +190,19 @@ Val load_bytes(const Lanes& lanes, const Val& given) {
     return guarded(lanes,
                    [&](const Val& mask) { return Vals{reversed(load_run(last, reversed(mask), reversed(other)))}; })[0];
   }
-  if (step == 2 * size && has_masked_moves(other)) {
+  if (step == 2 * size) {
     return guarded(lanes, [&](const Val& mask) {
+      if (mask.known == 1 && b.target().isa != Isa::Avx512) return Vals{load_every_other(lanes, other)};
+      if (!has_masked_moves(other)) return Vals{load_scattered(lanes, mask, other)};
       const Val pairs = load_run(lanes.pointer, interleaved(mask, b.integer(mask.type, 0)), interleaved(other, other));
       return Vals{lanes_of(pairs, 0, lanes.count, 2)};
     })[0];
   }
-  return load_scattered(lanes, other);
+  return guarded_if_dear(lanes, [&](const Val& mask) { return Vals{load_scattered(lanes, mask, other)}; })[0];
 }
 
-void store_scattered(const Lanes& lanes, const Val& value) {
+void store_scattered(const Lanes& lanes, const Val& mask, const Val& value) {
   LlvmBuilder& b = *value.builder;
-  const Val mask = b.splat(lanes.guard.mask(), lanes.count);
   const Offsets offsets(lanes);
   const Val is_run = offsets.follow(size_of(value), mask);
   b.branch(
@@ -165,7 +212,8 @@ void store_scattered(const Lanes& lanes, const Val& value) {
         return Vals{};
       },
       [&] {
-        scatter(offsets.pointers(), mask, value);
+        is_better_one_by_one(lanes, mask, value) ? store_one_by_one(lanes, value)
+                                                 : scatter(offsets.pointers(), mask, value);
         return Vals{};
       });
 }
@@ -200,7 +248,8 @@ void store_lanes(const Lanes& lanes, const Val& given) {
   const auto step = lanes.spread ? std::nullopt : lanes.step.known;
   if (lanes.count == 1) {
     b.when(lanes.guard.mask(), Odds::Even, [&] { b.store(value, lanes.pointer); });
-  } else if (step == size || step == -size || (step == 2 * size && has_masked_moves(value))) {
+  } else if (step == size || step == -size || (step == 2 * size && b.target().isa == Isa::Avx512)) {
+    // AVX2's masked store is slower than scalar ones on AMD's cores before Zen 4.
     guarded(lanes, [&](const Val& mask) {
       if (step == size) {
         store_run(lanes.pointer, mask, value);
@@ -212,7 +261,10 @@ void store_lanes(const Lanes& lanes, const Val& given) {
       return Vals{};
     });
   } else {
-    store_scattered(lanes, value);
+    guarded_if_dear(lanes, [&](const Val& mask) {
+      store_scattered(lanes, mask, value);
+      return Vals{};
+    });
   }
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/host/streams.h"
 
+#include <algorithm>
+
 #include "ir/access.h"
 #include "support/kernel_abi.h"
 
@@ -14,12 +16,18 @@ constexpr int64_t kLeastBytes = 512;
 constexpr int64_t kMostBytes = int64_t{256} << 10;
 constexpr int64_t kLongestShortRow = 256;
 
-bool is_stream(const Op& op) {
+bool has_useful_size(const Op& op) {
   if ((op.code != Opcode::Load && op.code != Opcode::Store) || op.mode<Order>() != Order::Plain) return false;
-  const Access access = Access::of(op);
-  const Type& type = access.data->type;
-  return type.bytes() >= kLeastBytes && type.bytes() <= kMostBytes && without_unit_axes(type.shape).size() <= 2 &&
-         access.terms.empty() && moves_runs(op);
+  const Type& type = Access::of(op).data->type;
+  return type.bytes() >= kLeastBytes && type.bytes() <= kMostBytes && without_unit_axes(type.shape).size() <= 2;
+}
+
+// Offsets of rows or columns that are computed ahead of the loop, such as `m % M`, are mostly evenly spaced.
+bool has_steady_terms(const Op& op) {
+  const std::vector<Access::Term> terms = Access::of(op).terms;
+  return !terms.empty() && std::ranges::all_of(terms, [&](const Access::Term& term) {
+    return term.offsets->is(Opcode::Broadcast) && term.offsets->operand(0)->block() != op.parent;
+  });
 }
 
 // A nest that does little but store long rows gains nothing over the CPU's own prefetcher.
@@ -37,12 +45,24 @@ Shape shape_of_nest(const Op& op, const Plan& plan) {
   return fills && op.code != Opcode::Transpose ? op.result()->type.shape : Shape{};
 }
 
+// The first product after the access, else the last one before it.
+const Op* product_near(const Op& access) {
+  const Op* product = nullptr;
+  bool passed = false;
+  for (const Op* op : access.parent->ops) {
+    passed = passed || op == &access;
+    if (op->code != Opcode::Dot) continue;
+    product = op;
+    if (passed) break;
+  }
+  return product;
+}
+
 const Op* busiest_near(const Op& access, const Plan& plan) {
   const Shape shape = without_unit_axes(Access::of(access).data->type.shape);
   const Op* best = nullptr;
   int64_t most = 0;
   for (const Op* op : access.parent->ops) {
-    if (op->code == Opcode::Dot) return nullptr;  // its operands are reused, so mostly in cache already
     const int64_t work = without_unit_axes(shape_of_nest(*op, plan)) == shape ? plan.at(*op).cost : 0;
     if (work > most) best = op;
     most = std::max(most, work);
@@ -50,14 +70,26 @@ const Op* busiest_near(const Op& access, const Plan& plan) {
   return best;
 }
 
+const Op* host_of(const Op& op, const Plan& plan) {
+  if (!has_useful_size(op)) return nullptr;
+  const bool regular = Access::of(op).terms.empty() && moves_runs(op);
+  if (const Op* product = product_near(op)) return regular || has_steady_terms(op) ? product : nullptr;
+  const Op* busiest = regular ? busiest_near(op, plan) : nullptr;
+  return busiest == nullptr || only_streams_out(op, *busiest) ? nullptr : busiest;
+}
+
 }  // namespace
 
 Streams::Streams(const Function& function, const Plan& plan) {
+  int64_t count = 0;
   walk(function.body, [&](const Op& op) {
-    const Op* host = std::ssize(slots_) < kMaxForecasts && is_stream(op) ? busiest_near(op, plan) : nullptr;
-    if (host == nullptr || only_streams_out(op, *host)) return;
+    const Op* host = count < kMaxForecasts ? host_of(op, plan) : nullptr;
+    if (host == nullptr) return;
     hosts_[host].push_back(&op);
-    slots_.emplace(&op, std::ssize(slots_));
+    ++count;
+  });
+  walk(function.body, [&](const Op& op) {
+    for (const Op* access : prefetched_by(op)) slots_.emplace(access, std::ssize(slots_));
   });
 }
 

@@ -2,7 +2,7 @@
 //
 // A program loads, computes and stores in turn, so memory would be idle while it computes. But from one program or
 // iteration to the next, most accesses move by a steady step. So each such access keeps a Forecast, and the busiest op
-// near it prefetches that tile as it works.
+// near it prefetches that tile as it works. Where there is a product, that is the one.
 #pragma once
 
 #include "compiler/host/plan.h"
@@ -15,6 +15,7 @@ class Streams {
 
   // The number of the access's Forecast, or -1.
   [[nodiscard]] int64_t slot(const ir::Op& access) const;
+  // Their numbers are consecutive.
   [[nodiscard]] const std::vector<const ir::Op*>& prefetched_by(const ir::Op& op) const;
 
  private:

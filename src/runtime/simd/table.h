@@ -8,7 +8,7 @@ namespace jumar::simd {
 struct Table {
   JumarDot *dot_f32, *dot_f64, *dot_i32, *dot_i64;
   decltype(jumar_transpose)* transpose;
-  JumarDot *dot_bf16, *dot_i8;
+  JumarDot *dot_i16, *dot_bf16, *dot_i8;  // null where the set has no use for them
 };
 
 extern const Table kPortable, kAvx2, kAvx512;

@@ -20,7 +20,14 @@ class Transposer {
     const int64_t rows_end = bottom - (bottom - top) % Side;
     const int64_t columns_end = right - (right - left) % Side;
     for (int64_t row = top; row < rows_end; row += Side) {
-      for (int64_t column = left; column < columns_end; column += Side) block<Side>(row, column);
+      for (int64_t column = left; column < columns_end; column += Side) {
+        if constexpr (Bytes == 32 && Side * kSize == 32) {
+          half_block<Side>(row, column);
+          half_block<Side>(row, column + Side / 2);
+        } else {
+          block<Side>(row, column);
+        }
+      }
     }
     if constexpr (Side > 1) {
       constexpr int kNext = Side > 4 ? 4 : 1;
@@ -32,40 +39,62 @@ class Transposer {
  private:
   static constexpr int64_t kSize = sizeof(T);
 
-  // Interleaves the lanes of both from `First` on.
-  template <int First, class V, int... K>
+  // Interleaves the first or the second halves of both, within each group of lanes.
+  template <int Group, int Half, class V, int... K>
   [[gnu::always_inline]] static V zip(V even, V odd, std::integer_sequence<int, K...> /*lanes*/) {
 #if defined(__clang__)
-    return __builtin_shufflevector(even, odd, (First + K / 2 + K % 2 * sizeof...(K))...);
+    return __builtin_shufflevector(even, odd,
+                                   (K / Group * Group + (Half * Group + K % Group) / 2 + K % 2 * sizeof...(K))...);
 #else
-    return __builtin_shuffle(even, odd, V{(First + K / 2 + K % 2 * sizeof...(K))...});
+    return __builtin_shuffle(even, odd,
+                             V{(K / Group * Group + (Half * Group + K % Group) / 2 + K % 2 * sizeof...(K))...});
 #endif
   }
 
-  // log2(Side) perfect shuffles of the rows transpose them.
-  template <int Side>
-  void block(int64_t row, int64_t column) const {
-    using V = Vector<T, Side>;
-    constexpr auto kLanes = std::make_integer_sequence<int, Side>();
+  // log2(Group) perfect shuffles of as many rows transpose each group of lanes.
+  template <int Group, class V>
+  [[gnu::always_inline]] void turn_and_store(V* rows, int64_t row, int64_t column) const {
+    constexpr auto kLanes = std::make_integer_sequence<int, sizeof(V) / kSize>();
     const Transposer here = *this;
-    V rows[Side];  // NOLINT(modernize-avoid-c-arrays): std::array has inline functions
-    V next[Side];  // NOLINT(modernize-avoid-c-arrays)
-#pragma GCC unroll 16
-    for (int k = 0; k < Side; ++k) rows[k] = load<V>(here.from + (row + k) * here.from_pitch + column * kSize);
-    if constexpr (Side > 1) {
+    V next[Group];  // NOLINT(modernize-avoid-c-arrays): std::array has inline functions
+    if constexpr (Group > 1) {
 #pragma GCC unroll 4
-      for (int round = 0; round < __builtin_ctz(Side); ++round) {
+      for (int round = 0; round < __builtin_ctz(Group); ++round) {
 #pragma GCC unroll 16
-        for (int64_t k = 0; k < Side / 2; ++k) {
-          next[2 * k] = zip<0>(rows[k], rows[k + Side / 2], kLanes);
-          next[2 * k + 1] = zip<Side / 2>(rows[k], rows[k + Side / 2], kLanes);
+        for (int64_t k = 0; k < Group / 2; ++k) {
+          next[2 * k] = zip<Group, 0>(rows[k], rows[k + Group / 2], kLanes);
+          next[2 * k + 1] = zip<Group, 1>(rows[k], rows[k + Group / 2], kLanes);
         }
 #pragma GCC unroll 16
-        for (int k = 0; k < Side; ++k) rows[k] = next[k];
+        for (int k = 0; k < Group; ++k) rows[k] = next[k];
       }
     }
 #pragma GCC unroll 16
-    for (int k = 0; k < Side; ++k) store(here.to + (column + k) * here.to_pitch + row * kSize, rows[k]);
+    for (int k = 0; k < Group; ++k) store(here.to + (column + k) * here.to_pitch + row * kSize, rows[k]);
+  }
+
+  template <int Side>
+  void block(int64_t row, int64_t column) const {
+    using V = Vector<T, Side>;
+    V rows[Side];  // NOLINT(modernize-avoid-c-arrays)
+#pragma GCC unroll 16
+    for (int k = 0; k < Side; ++k) rows[k] = load<V>(from + (row + k) * from_pitch + column * kSize);
+    turn_and_store<Side>(rows, row, column);
+  }
+
+  // AVX2 shuffles cheaply only within half a vector. So each half is loaded from a row of its own.
+  template <int Side>
+  void half_block(int64_t row, int64_t column) const {
+    using Half = Vector<T, Side / 2>;
+    Vector<T, Side> rows[Side / 2];  // NOLINT(modernize-avoid-c-arrays)
+#pragma GCC unroll 16
+    for (int k = 0; k < Side / 2; ++k) {
+      const char* upper = from + (row + k) * from_pitch + column * kSize;
+      asm("vinserti128 $1, %2, %t1, %0"
+          : "=x"(rows[k])
+          : "x"(load<Half>(upper)), "xm"(load<Half>(upper + Side / 2 * from_pitch)));
+    }
+    turn_and_store<Side / 2>(rows, row, column);
   }
 };
 
