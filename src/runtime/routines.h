@@ -25,8 +25,9 @@ void jumar_sort(void* to, const void* from, int64_t outer, int64_t length, int64
                 int64_t is_unsigned, int64_t descending);
 void jumar_histogram(int32_t* bins, int64_t bin_count, const void* values, int64_t count, int64_t size);
 
-// Notes the tile that an access is about to touch.
-void jumar_forecast(jumar::Forecast* forecast, int64_t start, int64_t pitch, int64_t rows, int64_t row_bytes);
+// Notes the tile that an access is about to touch. With `only_jumps`, a row that follows on from it is not forecast.
+void jumar_forecast(jumar::Forecast* forecast, int64_t start, int64_t pitch, int64_t rows, int64_t row_bytes,
+                    int64_t only_jumps);
 
 // Copies the elements whose bit is set in `mask`.
 void jumar_move_lanes(char* to, const char* from, uint64_t mask, int64_t size);

@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "runtime/routines.h"
@@ -106,7 +107,8 @@ void jumar_histogram(int32_t* bins, int64_t bin_count, const void* values, int64
 }
 
 // Steps that repeat, or alternate between two sizes, are expected to go on, even after one that breaks the pattern.
-void jumar_forecast(jumar::Forecast* forecast, int64_t start, int64_t pitch, int64_t rows, int64_t row_bytes) {
+void jumar_forecast(jumar::Forecast* forecast, int64_t start, int64_t pitch, int64_t rows, int64_t row_bytes,
+                    int64_t only_jumps) {
   const auto step = static_cast<int64_t>(static_cast<uint64_t>(start) - forecast->last_start);
   const auto [first, second, third] = forecast->last_steps;
   uint64_t ahead = 0;
@@ -115,6 +117,7 @@ void jumar_forecast(jumar::Forecast* forecast, int64_t start, int64_t pitch, int
   } else if (step == second) {
     ahead = step;
   }
+  if (only_jumps != 0 && rows == 1 && std::cmp_equal(ahead, row_bytes)) ahead = 0;
   *forecast = {
       static_cast<int64_t>(start + ahead), pitch, ahead != 0 ? rows : 0, row_bytes, start, {step, first, second}};
 }

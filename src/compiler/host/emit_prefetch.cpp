@@ -59,7 +59,8 @@ void Emitter::update_forecast(const Op& op) {
   }
   if (!moves_runs(op))
     rows = select(equal(window.strides[innermost_axis(shape)], byte_size(access.data->type.elem)), rows, 0);
-  b_.call("jumar_forecast", {}, {forecast_field(op, 0), start, pitch, rows, row_bytes});
+  b_.call("jumar_forecast", {},
+          {forecast_field(op, 0), start, pitch, rows, row_bytes, b_.index(streams_.only_moves(op) ? 1 : 0)});
 }
 
 // Prefetches the part of each forecast tile that corresponds to this vector of the nest.

@@ -150,8 +150,12 @@ int Emitter::lanes_for(const Op& op, const Shape& shape, int most_vectors) const
   const Step& step = plan_.at(op);
   const bool runs = moves_runs(op) && std::ranges::all_of(step.loads, [](const Op* load) { return moves_runs(*load); });
   int affordable = step.cost <= kCostForFourVectors ? 4 : (step.cost <= kCostForTwoVectors ? 2 : 1);
-  if (b_.target().isa == Isa::Avx2 && most_vectors > 1 && affordable > 1) affordable = most_vectors = 4;
-  int lanes = native * (runs ? std::min(affordable, most_vectors) : 1);
+  int most_with_gathers = 1;
+  if (b_.target().isa == Isa::Avx2 && most_vectors > 1 && affordable > 1) {
+    most_with_gathers = affordable == 2 ? 2 : 1;
+    affordable = most_vectors = 4;
+  }
+  int lanes = native * std::min(affordable, runs ? most_vectors : most_with_gathers);
   while (lanes > native && extent % lanes != 0 && extent < int64_t{8} * lanes) lanes /= 2;
   return lanes;
 }

@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t kLeastBytes = 512;
 constexpr int64_t kMostBytes = int64_t{256} << 10;
 constexpr int64_t kLongestShortRow = 256;
+constexpr int kMostCostOfMoving = 14;
 
 bool has_useful_size(const Op& op) {
   if ((op.code != Opcode::Load && op.code != Opcode::Store) || op.mode<Order>() != Order::Plain) return false;
@@ -86,6 +87,9 @@ Streams::Streams(const Function& function, const Plan& plan) {
     const Op* host = count < kMaxForecasts ? host_of(op, plan) : nullptr;
     if (host == nullptr) return;
     hosts_[host].push_back(&op);
+    const Step& step = plan.at(*host);
+    if (host->code == Opcode::Store && step.cost <= kMostCostOfMoving && std::ranges::count(step.loads, &op) != 0)
+      moving_.insert(&op);
     ++count;
   });
   walk(function.body, [&](const Op& op) {

@@ -5,6 +5,8 @@
 // near it prefetches that tile as it works. Where there is a product, that is the one.
 #pragma once
 
+#include <set>
+
 #include "compiler/host/plan.h"
 
 namespace jumar::host {
@@ -15,11 +17,15 @@ class Streams {
 
   // The number of the access's Forecast, or -1.
   [[nodiscard]] int64_t slot(const ir::Op& access) const;
+  // Whether the access is part of a nest that does little but move memory. There, prefetching a tile that follows on
+  // from the last only competes with the CPU's own prefetcher.
+  [[nodiscard]] bool only_moves(const ir::Op& access) const { return moving_.contains(&access); }
   // Their numbers are consecutive.
   [[nodiscard]] const std::vector<const ir::Op*>& prefetched_by(const ir::Op& op) const;
 
  private:
   std::unordered_map<const ir::Op*, int64_t> slots_;
+  std::set<const ir::Op*> moving_;
   std::unordered_map<const ir::Op*, std::vector<const ir::Op*>> hosts_;
 };
 
