@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -26,6 +27,11 @@ class Hosts(contextlib.ExitStack):
         except (OSError, subprocess.CalledProcessError) as error:
             self.close()
             pytest.skip(f"cannot make network namespaces (unshare, nsenter, ip and veth are needed): {error}")
+        # The system may take a second to see the carrier, and UCX passes over an interface until then.
+        deadline = time.monotonic() + 60
+        while not all("state UP" in self.ip(host, "link show cable") for host in (0, 1)):
+            assert time.monotonic() < deadline, "the cable did not come up"
+            time.sleep(0.05)
 
     def _hold(self, command):
         holder = self.enter_context(subprocess.Popen([*command, *_HOLD], stdin=subprocess.PIPE, stdout=subprocess.PIPE))
@@ -39,7 +45,7 @@ class Hosts(contextlib.ExitStack):
     def ip(self, host, *commands):
         path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
         command = [*self._inside(host), "ip", "-batch", "-"]
-        subprocess.run(command, input="\n".join(commands), text=True, check=True, env=os.environ | {"PATH": path})
+        return subprocess.check_output(command, input="\n".join(commands), text=True, env=os.environ | {"PATH": path})
 
 
 def move_in(rank, size, pids):

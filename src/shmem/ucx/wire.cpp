@@ -56,7 +56,7 @@ Context open_context(const std::string& local) {
   wanted.field_mask = UCP_PARAM_FIELD_FEATURES;
   wanted.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
   ucp_context_h context = nullptr;
-  require(ucp_init(&wanted, read, &context), "start");
+  require(ucp_init(&wanted, read, &context), "start on the interface of " + local + " or UCX_NET_DEVICES");
   return {context, ucp_cleanup};
 }
 
