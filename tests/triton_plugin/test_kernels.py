@@ -165,3 +165,13 @@ def test_threads_compile_at_once_while_the_collector_switches_between_them():
     finally:
         gc.callbacks.remove(let_others_run)
         gc.set_threshold(*thresholds)
+
+
+def test_torch_compile_leaves_a_launch_alone(recwarn):
+    def doubled_positions(x):
+        x = x + 1
+        count[lambda meta: (triton.cdiv(10, meta["BLOCK"]),)](x, 10, BLOCK=7)
+        return x * 2
+
+    same(torch.compile(doubled_positions)(dev(torch.zeros(10))), torch.arange(10.0) * 2)
+    assert not [warning for warning in recwarn if "Dynamo" in str(warning.message)]

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
@@ -51,6 +52,10 @@ def _refuse_npu_tensors(kernel: Any, arguments: dict[str, Any]) -> None:
 def by_arguments(run: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(run)
     def routed(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        torch = sys.modules.get("torch")
+        if torch is not None and torch.compiler.is_dynamo_compiling():
+            # torch.compile would go on to trace Triton's compiler and ours.
+            return torch.compiler.disable(routed)(self, *args, **kwargs)
         if not gpu_present() or (device := device_type((*args, *kwargs.values()))) is None:
             return run(self, *args, **kwargs)
         if device == "cuda":
