@@ -157,7 +157,8 @@ class Rendezvous:
         return listeners
 
     def _gather_ranks(self) -> None:
-        door, faults = _Door(), []
+        door = _Door()
+        faults: list[str] = []
         with contextlib.ExitStack() as stack:
             listeners = self._listen(stack)
             while len(self._links) < self.size - 1:

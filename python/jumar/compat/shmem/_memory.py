@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import torch
 
@@ -16,7 +17,7 @@ class Buffer:
     length: int
 
 
-Memory = int | Buffer | torch.Tensor
+Memory: TypeAlias = int | Buffer | torch.Tensor
 
 
 def aclshmem_create_tensor(
