@@ -1,6 +1,7 @@
 #include "kernels.h"
 
 #include <ATen/EmptyTensor.h>
+#include <ATen/MemoryOverlap.h>
 #include <ATen/native/DispatchStub.h>
 #include <ATen/native/transformers/attention.h>
 #include <ATen/ops/_fused_sdp_choice_native.h>
@@ -49,7 +50,9 @@ Tensor& copy(Tensor& to, const Tensor& from, bool /*non_blocking*/) {
   const Tensor host_to = to.is_privateuseone() ? twins.to_host(to, /*written=*/true) : to;
   const Tensor host_from = from.is_privateuseone() ? twins.to_host(from, /*written=*/false) : from;
   const c10::impl::ExcludeDispatchKeyGuard below(c10::autograd_dispatch_keyset_with_ADInplaceOrView);
-  host_to.copy_(host_from);
+  // torch refuses an overlap that it can see. Between strided views it would copy what it has just overwritten.
+  const bool may_overlap = to.is_alias_of(from) && at::get_overlap_status(to, from) == at::MemOverlapStatus::TooHard;
+  host_to.copy_(may_overlap ? host_from.clone() : host_from);
   return to;
 }
 

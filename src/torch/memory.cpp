@@ -3,6 +3,7 @@
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/impl/alloc_cpu.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,12 +23,20 @@ c10::Allocator* plain_cpu_allocator = nullptr;
 
 void release_block(void* data) { arena::release(data); }
 
+// The arena keeps freed memory for reuse. The system may take back this much of it rather than kill the process.
+constexpr size_t kHugeBlock = size_t{256} << 20;
+
+void release_huge_block(void* data) {
+  if (const auto block = arena::find(data)) madvise(data, block->size, MADV_FREE);
+  arena::release(data);
+}
+
 c10::DataPtr allocate_block(size_t size, c10::DeviceIndex owner, c10::Device label) {
   if (size == 0) return {nullptr, nullptr, release_block, label};
   void* data = arena::allocate(size, owner);
   TORCH_CHECK_WITH(OutOfMemoryError, data != nullptr, "NPU out of memory. Tried to allocate ", size,
                    " bytes on npu:", int{owner}, ", which is backed by this machine's memory.");
-  return {data, data, release_block, label};
+  return {data, data, size >= kHugeBlock ? release_huge_block : release_block, label};
 }
 
 template <class Base>
@@ -137,7 +146,9 @@ c10::Allocator* pinned_allocator() { return &PinnedAllocator::instance(); }
 
 bool is_pinned(const void* data) { return PinnedAllocator::instance().holds(static_cast<const char*>(data)); }
 
-bool is_arena_block(const c10::DataPtr& data) { return data.get_deleter() == release_block; }
+bool is_arena_block(const c10::DataPtr& data) {
+  return data.get_deleter() == release_block || data.get_deleter() == release_huge_block;
+}
 
 void resize_storage(const c10::Storage& storage, size_t size) {
   TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");

@@ -127,6 +127,8 @@ bool run_widened(Widening widening, const c10::OperatorHandle& op, torch::jit::S
     if (arguments[i].isTensor() && holds_indices(schema.arguments()[i], arguments[i])) continue;
     map_tensors(arguments[i], [type = *wide](const at::Tensor& tensor) { return tensor.to(type); });
   }
+  // torch 2.11 drops the arguments before it copies a tuple of references to them into the results.
+  const std::vector<c10::IValue> kept_alive(arguments.begin(), arguments.end());
   op.redispatchBoxed(kCpuKeys, &stack);
   const std::span<c10::IValue> results = top_of(stack, schema.returns().size());
   for (size_t i = 0; i < results.size(); ++i) {

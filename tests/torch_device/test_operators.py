@@ -133,6 +133,17 @@ def test_out_grows_the_storage_that_its_views_share():
     assert out.device.index == 1 and earlier_view.untyped_storage().data_ptr() == out.data_ptr()
 
 
+@pytest.mark.parametrize("shift", [1, -1])
+def test_a_copy_between_strided_views_reads_before_it_writes(shift):
+    x = torch.arange(15 * 2048.0).view(3, 5, 2048)
+    front, back = slice(0, 4), slice(1, 5)
+    to, source = (back, front) if shift > 0 else (front, back)
+    on_npu = x.npu()
+    on_npu[:, to] = on_npu[:, source]
+    x[:, to] = x[:, source].clone()
+    assert_same(on_npu, x)
+
+
 def test_overlap_between_input_and_output_is_refused():
     x = torch.arange(8.0, device="npu")
     with pytest.raises(RuntimeError, match="single memory location"):

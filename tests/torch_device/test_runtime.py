@@ -187,3 +187,15 @@ def test_threads_train_side_by_side():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(gradient, range(4))) == [0, 100, 200, 300]
+
+
+def test_the_system_may_take_back_a_huge_freed_block():
+    def reclaimable_mib():
+        with open("/proc/self/smaps_rollup") as lines:
+            return next(int(line.split()[1]) for line in lines if line.startswith("LazyFree")) >> 10
+
+    torch.npu.empty_cache()
+    before = reclaimable_mib()
+    torch.ones(256 << 20, dtype=torch.uint8, device="npu")
+    assert reclaimable_mib() - before > 200
+    assert torch.full((256 << 20,), 7, dtype=torch.uint8, device="npu").min() == 7
