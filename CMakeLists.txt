@@ -22,22 +22,25 @@ execute_process(
   COMMAND ${Python_EXECUTABLE} -c
           "import importlib.metadata as m; print(m.distribution('cmeel-fmt').locate_file('cmeel.prefix/include'))"
   OUTPUT_VARIABLE FMT_INCLUDE_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-include_directories(src)
+include_directories(src include)
 include_directories(SYSTEM ${FMT_INCLUDE_DIR})
 
 # libjumar.so: the one runtime of a process. The extension, the torch library and compiled kernels all link to it.
 file(GLOB_RECURSE RUNTIME_SOURCES CONFIGURE_DEPENDS src/support/*.cpp src/runtime/*.cpp)
 file(GLOB SHMEM_SOURCES CONFIGURE_DEPENDS src/shmem/*.cpp)
-add_library(jumar SHARED ${RUNTIME_SOURCES} ${SHMEM_SOURCES})
+file(GLOB_RECURSE MACHINE_SOURCES CONFIGURE_DEPENDS src/machine/*.cpp src/ascendc/*.cpp)
+add_library(jumar SHARED ${RUNTIME_SOURCES} ${SHMEM_SOURCES} ${MACHINE_SOURCES})
+target_compile_options(jumar PRIVATE -fno-semantic-interposition)
 find_package(Threads REQUIRED)
 target_link_libraries(jumar PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 # One copy of the vector routines per instruction set; the choice among them is made at run time.
-file(GLOB SIMD_SOURCES src/runtime/simd/*.cpp)
-set_property(SOURCE ${SIMD_SOURCES} PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+file(GLOB SIMD_SOURCES src/*/simd/*.cpp)
+set_property(SOURCE ${SIMD_SOURCES} PROPERTY COMPILE_OPTIONS -ffp-contract=fast -fno-math-errno)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  set_property(SOURCE src/runtime/simd/avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
-  set_property(SOURCE src/runtime/simd/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -mfma -mavx512f -mavx512bw -mavx512dq
-                                                                  -mavx512vl -mavx512bf16 -mavx512vnni)
+  set_property(SOURCE src/runtime/simd/avx2.cpp src/machine/simd/avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
+  set_property(SOURCE src/runtime/simd/avx512.cpp src/machine/simd/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS
+               -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  set_property(SOURCE src/runtime/simd/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx512bf16 -mavx512vnni)
 endif()
 
 file(GLOB_RECURSE COMPILER_SOURCES CONFIGURE_DEPENDS src/ir/*.cpp src/compiler/*.cpp)
@@ -59,8 +62,12 @@ if(JUMAR_PYTHON)
   target_link_libraries(_core PRIVATE jumar_compiler)
   nanobind_add_module(_heap NB_SUPPRESS_WARNINGS src/bindings/heap/module.cpp)
   target_link_libraries(_heap PRIVATE jumar ${CMAKE_DL_LIBS})
-  set_target_properties(_core _heap PROPERTIES INSTALL_RPATH "$ORIGIN/native")
-  install(TARGETS _core _heap DESTINATION jumar COMPONENT core)
+  file(GLOB MACHINE_BINDING_SOURCES CONFIGURE_DEPENDS src/bindings/machine/*.cpp)
+  nanobind_add_module(_machine NB_SUPPRESS_WARNINGS ${MACHINE_BINDING_SOURCES})
+  target_link_libraries(_machine PRIVATE jumar ${CMAKE_DL_LIBS})
+  set_target_properties(_core _heap _machine PROPERTIES INSTALL_RPATH "$ORIGIN/native")
+  include(cmake/ascendc.cmake)
+  install(TARGETS _core _heap _machine DESTINATION jumar COMPONENT core)
   install(TARGETS jumar DESTINATION jumar/native COMPONENT runtime)
   # The torch library is compiled at first use, per torch build, so its sources ship with the headers they need.
   install(DIRECTORY src/torch DESTINATION jumar/native/src COMPONENT runtime)

@@ -3,6 +3,15 @@
 PYTEST_DONT_REWRITE: a child process imports this before pytest starts, which pytest would warn about.
 """
 
+import importlib
+from types import ModuleType
+
 from .activation import enable, is_enabled
 
 __all__ = ["enable", "is_enabled"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "ascendc":
+        return importlib.import_module(".ascendc", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/arguments.h"
+#include "bindings/errors.h"
 #include "compiler/host/compile.h"
 #include "runtime/launch.h"
 
@@ -101,27 +102,9 @@ class BoundKernel {
   nb::object code_;  // keeps the machine code loaded
 };
 
-void raise_as(const char* name, const std::exception& error) {
-  const std::string text = error.what();
-  const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
-  PyErr_SetObject(nb::module_::import_("jumar.errors").attr(name).ptr(), message.ptr());
-}
-
-void translate(const std::exception_ptr& thrown, void* /*payload*/) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const CompileError& error) {
-    raise_as("CompileError", error);
-  } catch (const KernelError& error) {
-    raise_as("KernelError", error);
-  } catch (const SetupError& error) {
-    raise_as("SetupError", error);
-  }
-}
-
 void define(nb::module_& module) {
   nb::set_leak_warnings(false);
-  nb::register_exception_translator(translate);
+  translate_errors();
   module.attr("ENTRY_SYMBOL") = host::kEntrySymbol;
   module.def("target",
              [] { return std::tuple(name(host_target().isa), host_target().bf16_dot, host_target().int8_dot); });

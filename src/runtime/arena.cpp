@@ -110,6 +110,15 @@ class Arena {
     return Allocation{.data = start, .size = block.size, .device = block.device};
   }
 
+  [[nodiscard]] std::span<const std::byte> mapping_of(const std::byte* address) const {
+    for (const Segment& segment : segments_) {
+      // A segment's colour takes up to half of the margin after it.
+      const std::span<const std::byte> open(segment.start - kMargin / 2, segment.span + kMargin);
+      if (address >= open.data() && address < open.data() + open.size()) return open;
+    }
+    return {};
+  }
+
   void trim() {
     for (auto& list : parked_) {
       for (const auto block : list) merge(block);
@@ -268,6 +277,10 @@ bool release(void* data) {
 
 std::optional<Allocation> find(const void* address) {
   return locked([&](Arena& arena) { return arena.find(static_cast<const std::byte*>(address)); });
+}
+
+std::span<const std::byte> mapping_of(const void* address) {
+  return locked([&](Arena& arena) { return arena.mapping_of(static_cast<const std::byte*>(address)); });
 }
 
 void trim() {

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 namespace jumar::arena {
 
@@ -44,6 +45,9 @@ bool release(void* data);
 
 // The live block whose bytes or trailing padding hold `address`.
 std::optional<Allocation> find(const void* address);
+
+// The accessible bytes around `address`: its segment and the margins. Empty if it is in none.
+std::span<const std::byte> mapping_of(const void* address);
 
 // Returns every segment without a live block to the system.
 void trim();

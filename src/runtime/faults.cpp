@@ -1,5 +1,6 @@
 #include "runtime/faults.h"
 
+#include <algorithm>
 #include <csignal>
 #include <utility>
 
@@ -8,15 +9,17 @@
 namespace jumar {
 namespace {
 
-constexpr std::array kSignals{SIGSEGV, SIGBUS};
+constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 
 [[gnu::tls_model("initial-exec")]] thread_local Worker* running = nullptr;
 std::array<struct sigaction, kSignals.size()> previous;
+std::atomic<FaultHook> first_asked = nullptr;
 
-void handle(int signal, siginfo_t* details, void* /*context*/) {
-  if (running != nullptr) running->fault(details->si_addr);
+void handle(int signal, siginfo_t* details, void* context) {
+  if (const FaultHook hook = first_asked) hook(signal, details->si_addr, context);
+  if (running != nullptr && (signal == SIGSEGV || signal == SIGBUS)) running->fault(details->si_addr);
   // The previous handler may in turn pass the signal back here; then it gets the default action.
-  struct sigaction& older = previous[signal == kSignals[0] ? 0 : 1];
+  struct sigaction& older = previous[std::ranges::find(kSignals, signal) - kSignals.begin()];
   sigaction(signal, &older, nullptr);
   older = {};
   if (details->si_code <= 0) raise(signal);  // a real fault recurs by itself
@@ -41,6 +44,8 @@ void install_fault_handler() {
     if (!is_ours(kSignals[k])) sigaction(kSignals[k], &action, &previous[k]);
   }
 }
+
+void set_fault_hook(FaultHook hook) { first_asked = hook; }
 
 // Not inlined: a fiber may have moved to another thread since its last call.
 [[gnu::noinline]] Worker* route_faults(Worker* worker) { return std::exchange(running, worker); }

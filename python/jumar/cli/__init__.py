@@ -4,8 +4,8 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from ..errors import SetupError
-from . import doctor, run
+from ..errors import CompileError, SetupError
+from . import cmake, doctor, run
 
 
 class _PrintVersion(argparse.Action):
@@ -22,9 +22,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     run.add_command(commands)
     doctor.add_command(commands)
+    cmake.add_commands(commands)
     options = parser.parse_args(arguments)
     try:
         return int(options.command(options))
     except SetupError as error:
         print(f"jumar: {error}", file=sys.stderr)
         return 2
+    except CompileError as error:
+        print(error, file=sys.stderr)
+        return 1

@@ -2,10 +2,12 @@
 
 import argparse
 import os
+import signal
 import sys
 from typing import Any, NoReturn
 
-from .. import activation, preflight
+from .. import activation, chips, config, preflight
+from ..ascendc import program
 from ..errors import SetupError
 
 _SETTINGS = {
@@ -18,12 +20,18 @@ _SETTINGS = {
 def add_command(commands: Any) -> None:
     parser = commands.add_parser(
         "run",
-        help="run a Python program on the virtual NPU",
-        usage="jumar run [OPTIONS] (SCRIPT | -m MODULE | -c CODE) [ARGS ...]",
+        help="run a Python or Ascend C program on the virtual NPU",
+        usage="jumar run [OPTIONS] (SCRIPT | -m MODULE | -c CODE | SOURCE.cpp ...) [ARGS ...]",
         allow_abbrev=False,
     )
     for name, (metavar, text) in _SETTINGS.items():
         parser.add_argument(f"--{name}", metavar=metavar, help=f"{text}; also JUMAR_{name.upper()}")
+    parser.add_argument(
+        "-I", dest="include_dirs", action="append", default=[], metavar="DIR", help="for Ascend C headers"
+    )
+    parser.add_argument(
+        "-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]", help="an Ascend C macro"
+    )
     parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
     parser.add_argument("-c", dest="code", nargs=argparse.REMAINDER, help="run a string, as python -c does")
     parser.add_argument("script", metavar="SCRIPT", nargs=argparse.REMAINDER, help="the program and its arguments")
@@ -48,6 +56,13 @@ def _run(options: argparse.Namespace) -> NoReturn:
     for name in _SETTINGS:
         if (value := getattr(options, name)) is not None:
             os.environ[f"JUMAR_{name.upper()}"] = value
+    if arguments[0] == "--" and arguments[1].endswith(program.SUFFIXES):
+        chips.current()
+        config.threads()
+        command = program.command_for(arguments[1:], options.include_dirs, options.defines)
+        # Python ignores SIGPIPE, which the program would inherit.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        os.execv(command[0], command)
     preflight.check()
     activation.pass_to_children()
     # The program replaces this process, so its exit status, signals and terminal are those of plain Python.

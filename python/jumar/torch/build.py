@@ -9,23 +9,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .. import config, requirements
+from .. import config, requirements, sealed
 from ..errors import SetupError
 
 NATIVE = Path(__file__).parent.parent / "native"
 _SOURCES = NATIVE / "src"
 _FLAGS = ("-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-shared", "-fvisibility=hidden", "-w", "-s", "-pipe")
-_DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def is_built() -> bool:
-    return _is_whole(_cache_entry())
+    return sealed.is_whole(_cache_entry())
 
 
 def library() -> Path:
     """The library for the installed torch, compiled now if the cache has no whole one."""
     entry = _cache_entry()
-    if _is_whole(entry):
+    if sealed.is_whole(entry):
         return entry
     compiler = requirements.cxx_compiler()
     try:
@@ -34,7 +33,7 @@ def library() -> Path:
             # Ranks and test workers start together. The lock only saves work, so a file system may lack it.
             with contextlib.suppress(OSError):
                 fcntl.flock(lock, fcntl.LOCK_EX)
-            if not _is_whole(entry):
+            if not sealed.is_whole(entry):
                 _compile(compiler, entry)
     except OSError as error:
         raise SetupError(
@@ -51,15 +50,6 @@ def _cache_entry() -> Path:
     for path in inputs + sorted((_SOURCES / "torch").iterdir()):
         key.update(hashlib.sha256(path.read_bytes()).digest())
     return config.cache_dir() / "torch" / f"npu-{key.hexdigest()[:24]}.so"
-
-
-def _is_whole(entry: Path) -> bool:
-    """Whether the entry ends with the digest of the rest. Loading a truncated library would kill the process."""
-    try:
-        content = entry.read_bytes()
-    except OSError:
-        return False
-    return hashlib.sha256(content[:-_DIGEST_BYTES]).digest() == content[-_DIGEST_BYTES:]
 
 
 def _torch_prefix() -> Path:
@@ -93,6 +83,4 @@ def _compile(compiler: list[str], entry: Path) -> None:
                 f"{compiler[0]} could not build the npu device for torch {version} ({first.strip()}). "
                 f"It must support C++20; set CXX to choose another. Its output is in {log}"
             )
-        content = output.read_bytes()
-        output.write_bytes(content + hashlib.sha256(content).digest())
-        output.replace(entry)
+        sealed.publish(output, entry)

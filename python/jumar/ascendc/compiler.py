@@ -1,0 +1,116 @@
+"""Compiles one source to an object file, with GCC."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from .. import requirements
+from ..errors import CompileError, SetupError
+from . import diagnostics
+from .device_code import Unit
+from .diagnostics import INCLUDE
+from .rewrite import Rewriter
+from .sources import Sources
+
+TIME_LIMIT = 600
+
+_FLAGS = (
+    *("-std=gnu++17", "-fPIC", "-fno-gnu-unique", "-fno-semantic-interposition", "-fno-math-errno"),
+    # Kernels read one buffer as several types, and count on integers wrapping.
+    *("-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off"),
+    # Errors at run time find their line from the stack.
+    *("-g1", "-fno-optimize-sibling-calls", "-fno-crossjumping", "-fno-tree-tail-merge", "-fno-ipa-icf"),
+    *("-fno-isolate-erroneous-paths-dereference", f"-fdebug-prefix-map={INCLUDE}=/<jumar>"),
+    *("-fpermissive", "-fmax-errors=20", "-fno-diagnostics-show-caret", "-fdiagnostics-color=never"),
+)
+
+
+@cache
+def gcc() -> tuple[str, ...]:
+    """Only GCC has the dump that device_code.py reads."""
+    command = requirements.cxx_compiler()
+    if "clang" not in Path(shutil.which(command[-1]) or command[-1]).resolve().name:
+        return tuple(command)
+    if found := shutil.which("g++"):
+        return (found,)
+    raise SetupError("Ascend C is built with GCC, and there is only Clang. Install g++ 11 or later (apt install g++)")
+
+
+def run(command: Sequence[str | Path], main: Path) -> None:
+    environment = {**os.environ, "LC_ALL": "C"}
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=environment,
+        start_new_session=True,
+    ) as process:
+        try:
+            output = os.fsdecode(process.communicate(timeout=TIME_LIMIT)[0])
+        except BaseException as error:
+            os.killpg(process.pid, signal.SIGKILL)
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise CompileError(f"{main}: the compiler was stopped after {TIME_LIMIT} s") from None
+            raise
+    if missing := re.findall(
+        r"(?m)^(?:\S*ld: )?(?:(/.+?):(\d+):)?.*?((?:undefined reference to|multiple definition of) `.*?')", output
+    ):
+        raise diagnostics.refuse(
+            [diagnostics.Problem(file or str(main), int(line or 1), cause) for file, line, cause in missing]
+        )
+    if problems := diagnostics.problems_in(output, main):
+        raise diagnostics.refuse(problems)
+    if process.returncode != 0:
+        raise CompileError(f"{main}: {command[0]} failed with status {process.returncode}\n{output[-2000:]}")
+
+
+def compile_object(sources: Sources, output: Path, flags: Sequence[str], before: str = "", after: str = "") -> None:
+    """`before` and `after` are C++ to put around the source."""
+    is_device = sources.mention("__global__") or sources.mention("<<<")
+    with tempfile.TemporaryDirectory(prefix="jumar-") as name:
+        work = Path(name)
+        main, folders = sources.copy_into(work / "sources")
+        keywords = "#include <ascendc/launch.h>\n" if is_device else ""
+        (work / "before.h").write_text(f'#line 1 "<jumar>"\n{keywords}{before}\n', encoding="utf-8")
+        compiler = [*gcc(), *_FLAGS, *flags]
+        searched = [word for folder in (*folders, INCLUDE) for word in ("-I", str(folder))]
+        text, assembly, dump = work / "unit.ii", work / "unit.s", work / "unit.ssa"
+        run(
+            [
+                *compiler,
+                "-E",
+                "-DJUMAR_MARK_KERNELS",
+                *searched,
+                "-include",
+                work / "before.h",
+                "-x",
+                "c++",
+                main,
+                "-o",
+                text,
+            ],
+            sources.main,
+        )
+        if not is_device:
+            return run([*compiler, "-c", text, "-o", output], sources.main)
+
+        rewriter = Rewriter(os.fsdecode(text.read_bytes()))
+        text.write_bytes(os.fsencode(rewriter.result() + after))
+        run(
+            [*compiler, "-Werror=narrowing", f"-fdump-tree-ssa-lineno-asmname={dump}", "-S", text, "-o", assembly],
+            sources.main,
+        )
+        unit = Unit(os.fsdecode(dump.read_bytes()) if dump.exists() else "", rewriter.text)
+        if problems := unit.problems():
+            raise diagnostics.refuse(problems)
+        with assembly.open("a", encoding="utf-8") as file:
+            file.write('\t.section jumar_tasks,"a",%progbits\n')
+            file.writelines(f'\t.ascii "{line}\\n"\n' for line in unit.tasks(rewriter.kernels))
+        run([*gcc(), "-c", assembly, "-o", output], sources.main)

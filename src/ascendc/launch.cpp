@@ -1,0 +1,99 @@
+#include "ascendc/launch.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <sstream>
+#include <vector>
+
+#include "acl/acl.h"
+#include "runtime/arena.h"
+#include "runtime/routines.h"
+#include "support/chips.h"
+
+namespace jumar::ascendc {
+
+// Instances of a template share a name, and get the cores that any of them needs.
+machine::Task Tasks::of(const char* kernel, uint64_t tiling_key) const {
+  std::string_view wanted = kernel;
+  wanted = wanted.substr(0, wanted.find('<'));
+  wanted = wanted.substr(wanted.find_last_of(":( ") + 1);
+  machine::Task general{0, 0}, task;
+  std::istringstream lines(std::string(begin, end));
+  std::string name;
+  for (int64_t key = 0; lines >> name >> key >> task.cubes >> task.vectors;) {
+    if (name != wanted) continue;
+    if (static_cast<uint64_t>(key) == tiling_key) return task;
+    if (key < 0) general = {std::max(general.cubes, task.cubes), std::max(general.vectors, task.vectors)};
+  }
+  return general.cubes + general.vectors > 0 ? general : machine::Task{};
+}
+
+uint64_t& program_tiling_key() {
+  static uint64_t key = 0;
+  return key;
+}
+
+namespace {
+
+[[noreturn]] void exit_with(const std::string& message) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "jumar: %s\n", message.c_str());
+  std::exit(1);
+}
+
+Scalar converted(const Printed& given, const Parameter& wanted) {
+  if (wanted.is_pointer || wanted.type == Type::Other) return given.value;
+  if (wanted.type == Type::F16) return Scalar::of(Half(given.real()));
+  if (wanted.type == Type::BF16) return Scalar::of(BFloat16(given.real()));
+  if (wanted.type == Type::F32) return Scalar::of(static_cast<float>(given.real()));
+  if (wanted.type == Type::F64) return Scalar::of(given.real());
+  return wanted.type == Type::Bool ? Scalar::of(given.real() != 0) : Scalar::of(given.whole());
+}
+
+}  // namespace
+
+void launch_exported(const char* kernel, const Exported* kernels, Tasks tasks, int64_t blocks, const Printed* arguments,
+                     size_t count) {
+  while (kernels != nullptr && std::string_view(kernels->name) != kernel) kernels = kernels->next;
+  if (kernels == nullptr)
+    exit_with(std::string("this program has no kernel named ") + kernel + "; is its source missing from the command?");
+  if (kernels->count != count)
+    exit_with(std::string(kernel) + " takes " + std::to_string(kernels->count) + " arguments, and got " +
+              std::to_string(count));
+  std::vector<Scalar> values(count);
+  std::vector<const void*> pointers(count);
+  for (size_t k = 0; k < count; ++k) {
+    const Parameter& wanted = kernels->parameters[k];
+    values[k] = converted(arguments[k], wanted);
+    // A structure comes by its address.
+    const bool is_structure = !wanted.is_pointer && wanted.type == Type::Other && arguments[k].type == Type::Other;
+    pointers[k] = is_structure ? values[k].as<const void*>() : &values[k];
+  }
+  launch_from_program(kernel, tasks, blocks, kernels->entry, static_cast<const void*>(pointers.data()));
+}
+
+void launch_from_program(const char* kernel, Tasks tasks, int64_t blocks, void (*entry)(const void*),
+                         const void* arguments) {
+  try {
+    machine::run({kernel, entry, arguments, blocks, tasks.of(kernel, program_tiling_key()), program_tiling_key()});
+  } catch (const std::exception& error) {
+    exit_with(error.what());
+  }
+}
+
+void* allocate(size_t bytes) {
+  void* data = arena::allocate(bytes, 0);
+  return data != nullptr ? std::memset(data, 0x5a, std::min<size_t>(bytes, 1 << 20)) : nullptr;
+}
+
+bool release(void* data) { return arena::release(data); }
+
+bool is_device_memory(const void* data, size_t bytes) {
+  const auto block = arena::find(data);
+  return block && static_cast<const std::byte*>(data) + bytes <= block->data + block->size + arena::kPadding;
+}
+
+const char* chip_name() { return current_chip().name.data(); }
+int64_t host_nanoseconds() { return jumar_clock(); }
+
+}  // namespace jumar::ascendc

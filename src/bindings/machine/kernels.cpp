@@ -1,0 +1,65 @@
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "ascendc/launch.h"
+#include "bindings/machine/library.h"
+
+namespace jumar::bindings {
+namespace {
+
+namespace nb = nanobind;
+
+struct Kernel {
+  const ascendc::Exported* exported;
+  ascendc::Tasks tasks;
+
+  // `memory` has the start and size of each argument's storage.
+  void launch(int64_t blocks, const std::vector<nb::bytes>& arguments,
+              const std::vector<std::pair<uintptr_t, uintptr_t>>& memory, uint64_t tiling_key,
+              uintptr_t workspace) const {
+    if (arguments.size() != exported->count) throw nb::value_error("one argument per parameter is needed");
+    std::vector<std::vector<std::max_align_t>> copies;
+    std::vector<const void*> pointers;
+    for (size_t k = 0; k < arguments.size(); ++k) {
+      if (arguments[k].size() != exported->parameters[k].bytes) throw nb::value_error("an argument has the wrong size");
+      copies.emplace_back(arguments[k].size() / sizeof(std::max_align_t) + 1);
+      pointers.push_back(std::memcpy(copies.back().data(), arguments[k].data(), arguments[k].size()));
+    }
+    std::vector<machine::Window> windows;
+    for (const auto& [start, bytes] : memory) windows.push_back({start, bytes});
+    run_from_python({exported->name, exported->entry, static_cast<const void*>(pointers.data()), blocks,
+                     tasks.of(exported->name, tiling_key), tiling_key, reinterpret_cast<uint8_t*>(workspace),
+                     windows.data(), windows.size()});  // NOLINT(performance-no-int-to-ptr)
+  }
+};
+
+}  // namespace
+
+void define_kernels(nb::module_& module) {
+  nb::class_<Kernel>(module, "Kernel")
+      .def_prop_ro("name", [](const Kernel& kernel) { return kernel.exported->name; })
+      .def_prop_ro("parameter_names", [](const Kernel& kernel) { return kernel.exported->parameter_names; })
+      .def_prop_ro("parameters",
+                   [](const Kernel& kernel) {
+                     nb::list described;
+                     for (size_t k = 0; k < kernel.exported->count; ++k) {
+                       const auto [type, is_pointer, bytes] = kernel.exported->parameters[k];
+                       described.append(nb::make_tuple(name_of(type), is_pointer, bytes));
+                     }
+                     return described;
+                   })
+      .def("launch", &Kernel::launch);
+  module.def("kernels", [](const nb::bytes& path) {
+    std::vector<Kernel> kernels;
+    const auto list = reinterpret_cast<ascendc::Exports (*)()>(symbol_of(path.c_str(), "jumar_exports"));
+    const ascendc::Exports exports = list != nullptr ? list() : ascendc::Exports{};
+    for (const auto* kernel = exports.kernels; kernel != nullptr; kernel = kernel->next)
+      kernels.insert(kernels.begin(), {kernel, exports.tasks});
+    return kernels;
+  });
+  module.def("bfloat16_bits", [](float value) { return BFloat16(value).bits; });
+  module.def("half_bits", [](float value) { return Half(value).bits; });
+}
+
+}  // namespace jumar::bindings

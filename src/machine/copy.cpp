@@ -1,0 +1,135 @@
+// Copies between global and on-chip memory.
+#include "machine/copy.h"
+
+#include <mutex>
+
+#include "machine/repeats.h"
+
+namespace jumar::machine {
+namespace {
+
+// Atomic writes lock the piece of memory that they change.
+constexpr int64_t kLockedBytes = 2048;
+struct alignas(64) PieceLock {
+  std::mutex mutex;
+};
+std::array<PieceLock, 64> piece_locks;
+
+// False if the copy is for the other kind of core.
+bool is_mine(Core& core, Space to, Space from) {
+  if (to == Space::Gm && from == Space::Gm)
+    core.fail("no copy goes from global memory to global memory; pass through UB");
+  const bool has_ub = to == Space::Ub || from == Space::Ub;
+  if (has_ub && std::max(to, from) > Space::Ub) {
+    core.fail("this chip has no path from {} to {}: cube and vector cores exchange data through global memory",
+              name_of(from), name_of(to));
+  }
+  return has_ub != core.identity.is_cube;
+}
+
+int64_t span_of(int64_t count, int64_t pitch, int64_t bytes) { return (count - 1) * pitch + bytes; }
+
+void check(Core& core, Place to, int64_t to_bytes, Place from, int64_t from_bytes) {
+  core.require(to, to_bytes, "the destination", true);
+  core.require(from, from_bytes, "the source", false);
+  if (std::min(to.space, from.space) == Space::Gm) core.note_global(from.space == Space::Gm ? from.data : nullptr);
+}
+
+void move_panels(Place to, Place from, const Panels& shape, bool to_panels) {
+  Core& core = Core::current();
+  if (!is_mine(core, to.space, from.space) || shape.rows == 0 || shape.row_bytes == 0) return;
+  const int64_t panels = (shape.row_bytes + shape.panel_bytes - 1) / shape.panel_bytes;
+  const int64_t in_rows = span_of(shape.rows, shape.row_pitch, shape.row_bytes);
+  const int64_t in_panels =
+      span_of(panels, shape.panel_pitch, span_of(shape.rows, shape.pitch_in_panel, shape.panel_bytes));
+  check(core, to, to_panels ? in_panels : in_rows, from, to_panels ? in_rows : in_panels);
+  auto* out = static_cast<char*>(to.data);
+  const auto* in = static_cast<const char*>(from.data);
+  for (int64_t row = 0; row < shape.rows; ++row) {
+    for (int64_t panel = 0; panel < panels; ++panel) {
+      const int64_t in_row = row * shape.row_pitch + panel * shape.panel_bytes;
+      const int64_t in_panel = panel * shape.panel_pitch + row * shape.pitch_in_panel;
+      const int64_t bytes = std::min(shape.panel_bytes, shape.row_bytes - panel * shape.panel_bytes);
+      if (!to_panels) {
+        deposit(out + in_row, in + in_panel, bytes, to.space == Space::Gm ? core.atomic : Atomic::None,
+                core.atomic_type);
+      } else if (bytes == kBlockBytes) {
+        std::memcpy(out + in_panel, in + in_row, kBlockBytes);
+      } else {
+        std::memcpy(out + in_panel, in + in_row, bytes);
+        std::memset(out + in_panel + bytes, 0, shape.panel_bytes - bytes);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void deposit(void* to, const void* from, int64_t bytes, Atomic atomic, Type type) {
+  if (atomic == Atomic::None) {
+    std::memmove(to, from, bytes);
+    return;
+  }
+  const Op op = atomic == Atomic::Add ? Op::Add : atomic == Atomic::Max ? Op::Max : Op::Min;
+  const int64_t size = bytes_of(type);
+  for (int64_t at = 0, part = 0; at + size <= bytes; at += part) {
+    char* out = static_cast<char*>(to) + at;
+    const auto address = reinterpret_cast<uintptr_t>(out);
+    part = std::max(std::min<int64_t>(bytes - at, kLockedBytes - address % kLockedBytes) / size, int64_t{1}) * size;
+    const std::lock_guard lock(piece_locks[address / kLockedBytes % piece_locks.size()].mutex);
+    compute_run(op, type, type, out, {out}, {static_cast<const char*>(from) + at}, part / size);
+  }
+}
+
+void set_atomic(Atomic kind) { Core::current().atomic = kind; }
+void set_atomic_type(Type type) { Core::current().atomic_type = type; }
+
+void copy(Place to, Place from, const Rows& rows) {
+  Core& core = Core::current();
+  if (!is_mine(core, to.space, from.space) || rows.count == 0 || rows.bytes == 0) return;
+  check(core, to, span_of(rows.count, rows.to_pitch, rows.bytes), from,
+        span_of(rows.count, rows.from_pitch, rows.bytes));
+  const bool is_dense = rows.to_pitch == rows.bytes && rows.from_pitch == rows.bytes;
+  for (int64_t row = 0; row < (is_dense ? 1 : rows.count); ++row) {
+    deposit(static_cast<char*>(to.data) + row * rows.to_pitch,
+            static_cast<const char*>(from.data) + row * rows.from_pitch, rows.bytes * (is_dense ? rows.count : 1),
+            to.space == Space::Gm ? core.atomic : Atomic::None, core.atomic_type);
+  }
+}
+
+void copy_padded(Place to, const void* from, const Rows& rows, const Padding& padding) {
+  Core& core = Core::current();
+  if (!is_mine(core, to.space, Space::Gm) || rows.count == 0 || rows.bytes == 0) return;
+  const int64_t size = bytes_of(padding.type), left = padding.left * size, right = padding.right * size;
+  if (std::max(left, right) > kBlockBytes)
+    core.fail("the padding is {} bytes on one side; the limit is 32", std::max(left, right));
+  const int64_t whole = (left + rows.bytes + right + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+  check(core, to, span_of(rows.count, rows.to_pitch, whole), {const_cast<void*>(from), Space::Gm},
+        span_of(rows.count, rows.from_pitch, rows.bytes));
+  for (int64_t row = 0; row < rows.count; ++row) {
+    char* out = static_cast<char*>(to.data) + row * rows.to_pitch;
+    std::memcpy(out + left, static_cast<const char*>(from) + row * rows.from_pitch, rows.bytes);
+    if (whole == rows.bytes) continue;
+    // With no pads, the row's first element repeats.
+    Scalar filler = padding.value;
+    if (left + right == 0) std::memcpy(&filler, out, size);
+    for (int64_t at = 0; at < left; at += size) std::memcpy(out + at, &filler, size);
+    for (int64_t at = left + rows.bytes; at + size <= whole; at += size) std::memcpy(out + at, &filler, size);
+  }
+}
+
+void copy_to_panels(Place to, Place from, const Panels& panels) { move_panels(to, from, panels, true); }
+void copy_from_panels(Place to, Place from, const Panels& panels) { move_panels(to, from, panels, false); }
+
+void fill(Place to, Type type, Scalar value, int64_t count) {
+  Core& core = Core::current();
+  if (count == 0 || (to.space <= Space::Ub) == core.identity.is_cube) return;
+  const int64_t size = bytes_of(type);
+  core.require(to, count * size, "the destination", true, size);
+  auto* out = static_cast<char*>(to.data);
+  std::memcpy(out, &value, size);
+  for (int64_t done = size; done < count * size; done *= 2)
+    std::memcpy(out + done, out, std::min(done, count * size - done));
+}
+
+}  // namespace jumar::machine

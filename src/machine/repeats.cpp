@@ -1,0 +1,113 @@
+#include "machine/repeats.h"
+
+#include "support/isa.h"
+
+namespace jumar::machine {
+namespace {
+
+void load_register(Core& core, const Lanes& lanes) {
+  if (lanes.kind == Lanes::Count) core.counter_mode = false;
+  if (lanes.kind == Lanes::Register) return;
+  if (lanes.kind == Lanes::Bits || core.counter_mode) {
+    core.mask = {lanes.low, lanes.high};
+  } else {
+    const Mask bits = first_lanes(lanes.kind == Lanes::Count ? 128 : std::min<uint64_t>(lanes.low, 128));
+    core.mask = {static_cast<uint64_t>(bits), static_cast<uint64_t>(bits >> 64)};
+  }
+}
+
+}  // namespace
+
+const Routines& routines() {
+#if defined(__x86_64__)
+  static const Routines& chosen = host_target().isa == Isa::Avx512 ? kAvx512Routines
+                                  : host_target().isa == Isa::Avx2 ? kAvx2Routines
+                                                                   : kPortableRoutines;
+  return chosen;
+#else
+  return kPortableRoutines;
+#endif
+}
+
+void set_mask_mode(bool counter) { Core::current().counter_mode = counter; }
+void set_mask(const Lanes& lanes) { load_register(Core::current(), lanes); }
+
+Repeats::Repeats(Core& core, const Lanes& given, Type widest)
+    : lanes(std::min<int64_t>(8 * kRepeatBytes / bits_in(widest), 128)), ignores_strides(given.kind == Lanes::Count) {
+  load_register(core, given);
+  if (core.identity.is_cube) return;
+  if (given.kind == Lanes::Count || core.counter_mode) {
+    const auto elements = static_cast<int64_t>(given.kind == Lanes::Count ? given.low : core.mask[0]);
+    if (elements < 0 || elements > INT32_MAX) core.fail("the count is {}, which is negative or has wrapped", elements);
+    count = (elements + lanes - 1) / lanes;
+    last_mask = first_lanes(elements - (count - 1) * lanes);
+    mask = count > 1 ? first_lanes(lanes) : last_mask;
+  } else {
+    mask = last_mask = (Mask{core.mask[1]} << 64 | core.mask[0]) & first_lanes(lanes);
+    count = mask != 0 ? std::max<int64_t>(given.repeats, 0) : 0;
+  }
+}
+
+Strided::Strided(Core& core, const Repeats& repeats, const Operand& operand, Type type, const char* role)
+    : data_(static_cast<char*>(operand.data)),
+      bits_(bits_in(type)),
+      repeat_pitch_(bytes_of(type, repeats.lanes)),
+      used_bytes_(bytes_of(type, Repeats::extent_of(repeats.mask))),
+      is_scalar_(operand.is_scalar) {
+  if (is_scalar_) {
+    uint64_t word = operand.scalar.bits;
+    for (int64_t filled = bits_; filled < 64; filled *= 2) word |= word << filled;
+    repeated_.fill(word);
+    data_ = reinterpret_cast<char*>(repeated_.data());
+    repeat_pitch_ = 0;
+    return;
+  }
+  if (repeats.count == 0) return;
+  if (!repeats.ignores_strides) {
+    block_pitch_ = operand.block_stride * kBlockBytes;
+    is_dense_ = has_whole_repeats() && (repeats.count == 1 || operand.repeat_stride * kBlockBytes == repeat_pitch_);
+    repeat_pitch_ = operand.repeat_stride * kBlockBytes;
+  }
+  const auto end_of = [&](int64_t repeat) {
+    const int64_t bytes = bytes_of(type, Repeats::extent_of(repeats.mask_of(repeat)));
+    return repeat * repeat_pitch_ + (bytes - 1) / kBlockBytes * block_pitch_ + (bytes - 1) % kBlockBytes + 1;
+  };
+  span_ = std::max(end_of(repeats.count - 1), end_of(std::max<int64_t>(repeats.count - 2, 0)));
+  core.require_ub(data_, span_, role);
+}
+
+bool Strided::spoils(const Strided& source) const {
+  if (source.is_scalar_ || data_ >= source.data_ + source.span_ || source.data_ >= data_ + span_) return false;
+  const bool in_step = block_pitch_ == source.block_pitch_ && repeat_pitch_ <= source.repeat_pitch_;
+  return !in_step || data_ > source.data_ || bits_ > source.bits_;
+}
+
+Source Strided::read(int64_t repeat, char* staging) const {
+  if (has_whole_repeats()) return source(repeat);
+  for (int64_t block = 0; block * kBlockBytes < used_bytes_; ++block) {
+    std::memcpy(staging + block * kBlockBytes, start_of(repeat) + block * block_pitch_, kBlockBytes);
+  }
+  return {staging};
+}
+
+void Strided::write(int64_t repeat, const char* staged, Mask mask) const {
+  const int64_t per_block = 8 * kBlockBytes / bits_;
+  char* block = start_of(repeat);
+  for (; mask != 0; mask >>= per_block, block += block_pitch_, staged += kBlockBytes) {
+    auto chosen = static_cast<uint64_t>(mask & first_lanes(per_block));
+    if (chosen == first_lanes(per_block)) {
+      std::memcpy(block, staged, kBlockBytes);
+      continue;
+    }
+    for (; chosen != 0; chosen &= chosen - 1) {
+      const int64_t at = std::countr_zero(chosen) * bits_ / 8;
+      if (bits_ == 32) {
+        std::memcpy(block + at, staged + at, 4);
+      } else {
+        std::memcpy(block + at, staged + at, (bits_ + 7) / 8);
+      }
+    }
+  }
+}
+
+}  // namespace jumar::machine

@@ -1,0 +1,11 @@
+#define JUMAR_VECTOR_BYTES 16
+#include "machine/simd/across_lanes.h"
+#include "machine/simd/convert.h"
+#include "machine/simd/elementwise.h"
+
+namespace jumar::machine {
+
+const Routines kPortableRoutines{elementwise, widen, narrow,        round_to_whole,
+                                 pair_up,     fold,  compare_lanes, select_lanes};
+
+}  // namespace jumar::machine

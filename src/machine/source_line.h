@@ -1,0 +1,29 @@
+// Finds the user's line from the calling stack and the kernel's debug information, so instructions carry no location.
+#pragma once
+
+#include <array>
+
+#include "jumar/machine.h"
+#include "support/error.h"
+
+namespace jumar::machine {
+
+// A program or a shared library.
+struct Module {
+  std::string path;
+  uintptr_t bias = 0;
+  Window code;
+};
+
+Module module_of(const void* instruction);
+
+// Instructions, innermost first, then zeros.
+using Stack = std::array<uintptr_t, 48>;
+
+// The caller's stack. `instruction` goes first if it is not null: the one that a signal interrupted.
+Stack stack_from(const void* instruction);
+
+// The innermost line that is neither Jumar's nor the system's. It is empty if addr2line or the information is missing.
+Location user_line(const Module& module, const Stack& stack);
+
+}  // namespace jumar::machine
