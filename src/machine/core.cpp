@@ -127,7 +127,7 @@ void Core::note_global(const void* address) {
 
 void Core::end(std::string cause, const void* instruction) {
   set_running(nullptr);
-  run.fail(identity, std::move(cause), instruction);
+  run.fail(identity, std::move(cause), instruction, line);
   fiber_.suspend(true);
   std::abort();  // a launch that has failed resumes no core
 }

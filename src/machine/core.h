@@ -13,6 +13,7 @@
 namespace jumar {
 class Fiber;
 struct Chip;
+struct Location;
 }  // namespace jumar
 
 namespace jumar::machine {
@@ -75,6 +76,8 @@ class Core {
   const Identity identity;
   Registers registers{};
   std::atomic<bool> time_is_up = false;
+  // Set by an interpreter. For compiled code it is null, and the stack gives the line.
+  const Location* line = nullptr;
 
   bool counter_mode = false;
   std::array<uint64_t, 2> mask{~uint64_t{0}, ~uint64_t{0}};

@@ -42,8 +42,8 @@ void Run::to_the_end() {
   run_on_pool(threads, [](void* run) { static_cast<Run*>(run)->drive(); }, this);
   if (error_) std::rethrow_exception(error_);
   if (!failure_) return;
-  const auto& [who, cause, stack] = *failure_;
-  const Location where = user_line(module, stack);
+  const auto& [who, cause, stack, line] = *failure_;
+  const Location where = line != nullptr ? *line : user_line(module, stack);
   if (launch.host_code != nullptr)
     throw KernelError(describe(where, "", fmt::format("in {}: {}", launch.kernel, cause)));
   const std::string core = launch.task.cubes == 0 || launch.task.vectors == 0 ? ""
@@ -52,10 +52,10 @@ void Run::to_the_end() {
   throw KernelError(describe(where, launch.kernel, fmt::format("block {}{}: {}", who.block, core, cause)));
 }
 
-void Run::fail(const Identity& who, std::string cause, const void* instruction) {
+void Run::fail(const Identity& who, std::string cause, const void* instruction, const Location* line) {
   const Stack stack = stack_from(instruction);
   const std::lock_guard lock(mutex_);
-  if (!std::exchange(stopped_, true)) failure_ = {who, std::move(cause), stack};
+  if (!std::exchange(stopped_, true)) failure_ = {who, std::move(cause), stack, line};
 }
 
 bool Run::can_start() const { return !stopped_ && started_ < cores && started_ - finished_ < resident_; }

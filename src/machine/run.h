@@ -50,7 +50,7 @@ class Run {
   [[nodiscard]] const char* why_stuck() const;
 
   // Records the first failure and the calling stack, and stops the launch.
-  void fail(const Identity& who, std::string cause, const void* instruction);
+  void fail(const Identity& who, std::string cause, const void* instruction, const Location* line);
 
   const Launch& launch;
   const Chip& chip;
@@ -64,6 +64,7 @@ class Run {
     Identity who;
     std::string cause;
     Stack stack;
+    const Location* line;
   };
 
   bool await(Core& core, Try attempt, const void* state);

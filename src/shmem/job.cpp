@@ -185,6 +185,8 @@ void set_current_job(std::shared_ptr<Job> job) {
   current.swap(job);
 }
 
+std::shared_ptr<Job> current_job_or_null() { return current_or_null(); }
+
 std::shared_ptr<Job> current_job() {
   std::shared_ptr<Job> job = current_or_null();
   if (!job) throw Error("the symmetric heap is not set up. Call shmem.aclshmem_init first");

@@ -53,5 +53,6 @@ class Job : public std::enable_shared_from_this<Job> {
 void set_current_job(std::shared_ptr<Job> job);
 // Throws if there is none.
 std::shared_ptr<Job> current_job();
+std::shared_ptr<Job> current_job_or_null();
 
 }  // namespace jumar::shmem

@@ -25,6 +25,7 @@ class World {
   [[nodiscard]] int size() const { return static_cast<int>(places_.size()); }
   [[nodiscard]] std::span<std::byte> heap() const { return heap_; }
 
+  [[nodiscard]] bool is_neighbour(int64_t pe) const { return place_of(pe) != kElsewhere; }
   [[nodiscard]] std::byte* address_on(int64_t pe, const std::byte* symmetric) const;
   void put(int64_t pe, std::byte* symmetric, const std::byte* source, int64_t bytes);
   void get(int64_t pe, const std::byte* symmetric, std::byte* dest, int64_t bytes);
