@@ -89,11 +89,15 @@ Elementwise integer_routine(Op op) {
   }
 }
 
-// Bytes are only filled, copied and combined in global memory.
+// Bytes are only filled, copied, treated as bits, and combined in global memory.
 inline Elementwise byte_routine(Op op) {
   switch (op) {
     JUMAR_OP(Copy, uint8_t, a);
     JUMAR_OP(Add, uint8_t, a + b);
+    JUMAR_OP(And, uint8_t, (a & b));
+    JUMAR_OP(Or, uint8_t, a | b);
+    JUMAR_OP(Xor, uint8_t, a ^ b);
+    JUMAR_OP(Not, uint8_t, ~a);
     JUMAR_OP(Max, int8_t, a > b ? a : b);
     JUMAR_OP(Min, int8_t, a < b ? a : b);
     default:
