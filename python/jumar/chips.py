@@ -18,14 +18,18 @@ class Chip(NamedTuple):
     l0a_bytes: int
     l0b_bytes: int
     l2_bytes: int
+    is_950: bool
 
 
 CHIPS = {row[0]: Chip(*row) for row in _machine.chips()}
 
 
-def current() -> Chip:
-    """The chip that --soc or JUMAR_SOC names."""
-    name = config.soc()
+def named(name: str) -> Chip:
     if name not in CHIPS:
         raise SetupError(f"the chip {name!r} (--soc, JUMAR_SOC) is unknown; choose one of {', '.join(CHIPS)}")
     return CHIPS[name]
+
+
+def current() -> Chip:
+    """The chip that --soc or JUMAR_SOC names."""
+    return named(config.soc())

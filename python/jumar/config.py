@@ -7,6 +7,7 @@ from .errors import SetupError
 
 MAX_DEVICES = 64
 MAX_THREADS = 1024
+ENGINES = ("host", "machine", "cann")
 
 
 def _integer(name: str, default: int, low: int, high: int) -> int:
@@ -22,6 +23,14 @@ def soc() -> str:
     return os.environ.get("JUMAR_SOC") or "Ascend910B2"
 
 
+def engine() -> str:
+    """What runs Triton kernels."""
+    name = os.environ.get("JUMAR_ENGINE", "").strip() or "host"
+    if name not in ENGINES:
+        raise SetupError(f"the engine {name!r} (--engine, JUMAR_ENGINE) is unknown; choose one of {', '.join(ENGINES)}")
+    return name
+
+
 def devices() -> int:
     return _integer("JUMAR_DEVICES", 8, 1, MAX_DEVICES)
 
@@ -29,6 +38,11 @@ def devices() -> int:
 def threads() -> int:
     """The threads that run a kernel; 0 follows torch.get_num_threads()."""
     return _integer("JUMAR_THREADS", 0, 0, MAX_THREADS)
+
+
+def vendor_timeout() -> int:
+    """The seconds that the vendor's compiler may take for one kernel."""
+    return _integer("JUMAR_VENDOR_TIMEOUT", 120, 1, 86400)
 
 
 def cache_dir() -> Path:

@@ -21,7 +21,7 @@ void analyse(Builder& builder, AffineAnalysis& analysis, Op& op) {
   Box box = analysis.box(access.mask, shape);
   for (Value* exact : box.exact) {
     Value* harmless = builder.select(box.enabled, exact, builder.constant(exact->type, 1));
-    builder.add(Opcode::Assert, {harmless})->text =
+    builder.add(Opcode::Assert, {harmless}, {}, {1})->text =
         "a 32-bit index in this mask overflows inside the tile; use tl.int64";
   }
   box.end[0] = builder.select(box.enabled, box.end[0], builder.index(0));

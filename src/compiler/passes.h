@@ -28,4 +28,10 @@ void carry_scalar_offsets(ir::Function& function);
 // Gives each access the form in ir/access.h: a base and strides for its pointers, and a box for its mask.
 void analyse_addresses(ir::Function& function);
 
+// Folds an addition into the product before it.
+void fuse_dot_additions(ir::Function& function);
+
+// Reads and writes column-major tiles along their memory, and transposes them afterwards.
+void orient_accesses(ir::Function& function);
+
 }  // namespace jumar::compiler

@@ -102,7 +102,7 @@ enum class OpClass : uint8_t {
   X(Fence, Effect, 0)   /* {1} if both sub-cores meet here */                                 \
   X(Call, Effect, 0)    /* scalars; text: a RuntimeCall {waits} */                            \
   X(Clock, Effect, 0)   /* nanoseconds */                                                     \
-  X(Assert, Effect, 1)  /* text: the message */                                               \
+  X(Assert, Effect, 1)  /* text: the message {1} if the compiler added it */                  \
   X(Print, Effect, 0)   /* text: the prefix {hex, whether each operand is signed} */          \
   X(If, Control, 0)     /* condition; two blocks */                                           \
   X(Loop, Control, 0)   /* initial values {counted}; gives its block's arguments on exit */   \

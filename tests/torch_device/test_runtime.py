@@ -22,7 +22,8 @@ def test_the_device_describes_the_chip():
 @pytest.mark.parametrize("name", chips.CHIPS)
 def test_every_chip_has_the_number_of_its_family(name, monkeypatch):
     monkeypatch.setenv("JUMAR_SOC", name)
-    assert torch.npu.get_soc_version() in (range(220, 226) if "910B" in name else range(250, 256))
+    family = [260] if chips.CHIPS[name].is_950 else range(220, 226) if "910B" in name else range(250, 256)
+    assert torch.npu.get_soc_version() in family
 
 
 def test_the_current_device_is_per_thread_and_restored():

@@ -40,7 +40,7 @@ NB_MODULE(_machine, module) {
     nanobind::list chips;
     for (const Chip& chip : kChips) {
       chips.append(nanobind::make_tuple(chip.name, chip.cube_cores, chip.vector_cores, chip.ub_bytes, chip.l1_bytes,
-                                        chip.l0c_bytes, chip.l0a_bytes, chip.l0b_bytes, chip.l2_bytes));
+                                        chip.l0c_bytes, chip.l0a_bytes, chip.l0b_bytes, chip.l2_bytes, chip.is_950));
     }
     return chips;
   });

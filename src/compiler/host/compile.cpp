@@ -19,6 +19,7 @@ Compiled lower(std::string_view ttir, const HostTarget& target, ir::Function& fu
   analyse_addresses(function);
   simplify(function);
 
+  fuse_dot_additions(function);
   prepare_dots(function, target);
   widen_narrow_floats(function);
   orient_accesses(function);

@@ -6,14 +6,11 @@
 
 namespace jumar::host {
 
-// Folds an addition into the product before it, and converts operands to a type that a micro-kernel takes.
+// Converts the operands of each product to a type that a micro-kernel takes.
 void prepare_dots(ir::Function& function, const HostTarget& target);
 
 // Computes on 16- and 8-bit floats in float32, rounding after each op, so that only casts remain on them.
 void widen_narrow_floats(ir::Function& function);
-
-// Reads and writes column-major tiles along their memory, and transposes them in scratch.
-void orient_accesses(ir::Function& function);
 
 // Makes each tile that enters or leaves a Loop or an If a value of its own, which can be placed in the op's storage.
 // Must be last, as simplify() would merge the copies.

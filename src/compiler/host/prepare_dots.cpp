@@ -1,5 +1,3 @@
-#include <unordered_map>
-
 #include "compiler/host/passes.h"
 #include "ir/builder.h"
 
@@ -8,25 +6,6 @@ namespace jumar::host {
 using namespace ir;
 
 namespace {
-
-void fuse_additions(Function& function) {
-  std::unordered_map<const Value*, int> uses;
-  walk(function.body, [&](const Op& op) {
-    for (const Value* operand : op.operands) ++uses[operand];
-  });
-  rewrite(function, function.body, [&](Builder& builder, Op& op) {
-    if (op.code != Opcode::FAdd && op.code != Opcode::Add) return false;
-    for (const size_t side : {0, 1}) {
-      const Value* dot = op.operands[side];
-      if (!dot->is(Opcode::Dot) || uses[dot] != 1 || dot->block() != op.parent) continue;
-      if (constant_bits(dot->operand(2)) != 0 || is_narrow_float(dot->type.elem)) continue;
-      op.result()->replacement =
-          builder.make(Opcode::Dot, dot->type, {dot->operand(0), dot->operand(1), op.operands[1 - side]});
-      return true;
-    }
-    return false;
-  });
-}
 
 // The narrowest type in which the target can multiply these operands.
 Elem operand_type(const HostTarget& target, const Type& a, const Type& b, Elem sum) {
@@ -47,7 +26,6 @@ Value* as_operand(Builder& builder, Value* tile, Elem elem) {
 }  // namespace
 
 void prepare_dots(Function& function, const HostTarget& target) {
-  fuse_additions(function);
   rewrite(function, function.body, [&](Builder& builder, Op& op) {
     if (op.code != Opcode::Dot) return false;
     const Type& type = op.result()->type;

@@ -42,6 +42,7 @@ _COUNT = config.devices()
 _SOC_VERSIONS = {
     "Ascend910B1": 220,
     "Ascend910B2": 221,
+    "Ascend910B2C": 222,
     "Ascend910B3": 223,
     "Ascend910B4": 224,
     "Ascend910B4-1": 225,
@@ -49,6 +50,9 @@ _SOC_VERSIONS = {
     "Ascend910_9392": 251,
     "Ascend910_9381": 252,
     "Ascend910_9382": 253,
+    "Ascend910_9372": 254,
+    "Ascend910_9362": 255,
+    **{name: 260 for name, chip in chips.CHIPS.items() if chip.is_950},
 }
 
 

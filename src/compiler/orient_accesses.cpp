@@ -1,10 +1,10 @@
 #include <numeric>
 
-#include "compiler/host/passes.h"
+#include "compiler/passes.h"
 #include "ir/access.h"
 #include "ir/builder.h"
 
-namespace jumar::host {
+namespace jumar::compiler {
 
 using namespace ir;
 
@@ -52,4 +52,4 @@ bool orient(Builder& builder, Op& op) {
 
 void orient_accesses(Function& function) { rewrite(function, function.body, orient); }
 
-}  // namespace jumar::host
+}  // namespace jumar::compiler

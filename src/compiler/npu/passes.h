@@ -1,0 +1,40 @@
+// The passes that fit the IR to the vendor's compiler. Each has a file of its name.
+#pragma once
+
+#include "ir/builder.h"
+#include "support/chips.h"
+
+namespace jumar::npu {
+
+// Throws CompileError at the first value of a type that the chip lacks.
+void check_types(const ir::Function& function, const Chip& chip);
+
+// Makes each block loop over the programs of a grid whose sizes are three more parameters.
+void fold_grid(ir::Function& function);
+
+// Turns calls on the symmetric heap into the vendor's, which take pointers and typed values.
+void lower_shmem(ir::Function& function, const Chip& chip);
+
+// Leaves only accesses that a copy can do: a load is padded with one scalar, and an atomic that needs no lock is plain.
+void plain_accesses(ir::Function& function);
+
+// Turns pointers into integers. After it, the base of an Access is a root, an AddPtr of a root, or a Bitcast of an
+// address, and its strides and scales count elements. A root is a parameter or the result of a Call.
+void lower_pointers(ir::Function& function);
+
+// Splits a reduction of (value, position) into two plain ones, and widens what the vector unit cannot combine.
+void lower_reductions(ir::Function& function);
+
+// Writes the arithmetic that the vendor's compiler lacks or gets wrong in terms of what it has.
+void legalise_arithmetic(ir::Function& function);
+
+// An Extern of ours in terms of other ops and of Externs that name an op of the math dialect; null for one of those.
+ir::Value* expand_libdevice(ir::Builder& builder, const ir::Op& call);
+
+// The bits of the value that changes nothing when combined by `code`, for types of 32 bits or more.
+std::optional<int64_t> identity(ir::Opcode code, Elem elem);
+
+// The op of a combiner that is one such op of its two arguments, or null.
+const ir::Op* plain_combiner(const ir::Op& op);
+
+}  // namespace jumar::npu

@@ -1,0 +1,220 @@
+// The function, and its branches and loops.
+#include <algorithm>
+#include <unordered_set>
+
+#include "compiler/npu/printer.h"
+
+namespace jumar::npu {
+
+using namespace ir;
+using enum Opcode;
+
+namespace {
+
+std::vector<Ty> types_of(const Values& values) {
+  std::vector<Ty> types;
+  for (const Value* value : values) types.push_back(Ty::of(value->type));
+  return types;
+}
+
+bool contains(const Op& op, bool (*wanted)(const Op&)) {
+  bool found = wanted(op);
+  for (const Block* block : op.blocks) walk(*block, [&](const Op& inner) { found |= wanted(inner); });
+  return found;
+}
+
+auto exit_test(const Block& body) { return std::ranges::find(body.ops, While, &Op::code); }
+
+}  // namespace
+
+Printer::Printer(const Function& function, const Chip& chip) : function_(function), chip_(chip) {
+  walk(function.body, [&](const Op& op) { mixed_ |= op.code == Dot; });
+}
+
+std::string Printer::run() {
+  out_.set_location(function_.where);
+  const Ty bytes = Ty::pointer(Elem::I8);
+  Vals parameters{{"%lock", bytes}, {"%workspace", bytes}};
+  for (const Value* parameter : function_.body.arguments) {
+    parameters.push_back(values_[parameter] = out_.fresh(Ty::of(parameter->type)));
+  }
+  for (const char* name : {"%nx", "%ny", "%nz", "%x", "%y", "%z"}) {
+    parameters.push_back(grid_.emplace_back(Val{name, {Ty::Scalar, Elem::I32}}));
+  }
+
+  // The vendor's lock admits each block once, in order. So one hold spans all the atomics that need it.
+  std::vector<const Op*> locked;
+  std::ranges::copy_if(function_.body.ops, std::back_inserter(locked),
+                       [](Op* op) { return contains(*op, needs_lock); });
+  Val lock;
+  for (const Op* op : function_.body.ops) {
+    if (!locked.empty() && op == locked.front()) {
+      lock = out_.op({Ty::MemRef, Elem::I64, {1}}, "hivm.hir.create_sync_block_lock : memref<1xi64>");
+      out_.effect("hivm.hir.sync_block_lock lock_var({:v})", lock);
+    }
+    if (op->code != Yield) print(*op);
+    if (!locked.empty() && op == locked.back()) out_.effect("hivm.hir.sync_block_unlock lock_var({:v})", lock);
+  }
+
+  std::string list;
+  for (const Val& parameter : parameters) list += MlirBuilder::format(list.empty() ? "{:v}" : ", {:v}", parameter);
+  const std::string header =
+      fmt::format(R"(func.func @{}({}) attributes {{SyncBlockLockArgIdx = 0 : i64, WorkspaceArgIdx = 1 : i64, )"
+                  R"(global_kernel = "local", mix_mode = "{}", parallel_mode = "simd"}})",
+                  quoted(function_.name), list, mixed_ ? "mix" : "aiv");
+  return out_.finish(header, function_.where);
+}
+
+Vals Printer::of(const Values& values) const {
+  Vals printed;
+  for (const Value* value : values) printed.push_back(of(value));
+  return printed;
+}
+
+void Printer::bind(const Values& values, const Vals& printed) {
+  for (size_t index = 0; index < values.size(); ++index) values_[values[index]] = printed.at(index);
+}
+
+void Printer::print(const Op& op) {
+  out_.set_location(op.where != nullptr ? *op.where : function_.where);
+  // A pointer that is no root is printed by the accesses that use it.
+  if (op.kind() == OpClass::Elementwise && op.result()->type.elem == Elem::Ptr) return;
+  bind(op.results, results(op));
+}
+
+Vals Printer::results(const Op& op) {
+  switch (op.code) {
+    case Constant:
+      return {out_.constant(op.result()->type.elem, op.attributes[0])};
+    case NumPrograms:
+    case ProgramId:
+      return {grid_.at(op.attributes[0] + (op.code == ProgramId ? 3 : 0))};
+    case Reduce:
+      return reduce(op);
+    case Scan:
+      return scan(op);
+    case Map:
+      return map(op);
+    case Load:
+      return {load(op)};
+    case Store:
+      store(op);
+      return {};
+    case Atomic:
+      return atomic(op);
+    case Fence:
+      drain_pipes();
+      return {};
+    case Call:
+    case Clock:
+      return call(op);
+    case Assert:
+    case Print:
+      report(op);
+      return {};
+    case If:
+      return branch(op);
+    case Loop:
+      if (auto counted = counted_loop(op)) return *counted;
+      return while_loop(op);
+    default:
+      return {op.kind() == OpClass::Elementwise ? elementwise(op) : tile_op(op)};
+  }
+}
+
+Vals Printer::inlined(const Block& block, const Vals& arguments) {
+  bind(block.arguments, arguments);
+  for (const Op* op : block.ops) {
+    if (op->code != Yield && op->code != While) print(*op);
+  }
+  return of(block.yielded());
+}
+
+Vals Printer::branch(const Op& op) {
+  Vals results = out_.open_if(of(op.operands[0]), types_of(op.results));
+  out_.yield(inlined(*op.blocks[0], {}));
+  if (op.blocks[1]->ops.size() > 1 || !results.empty()) {
+    out_.next_region("else");
+    out_.yield(inlined(*op.blocks[1], {}));
+  }
+  out_.close();
+  return results;
+}
+
+// scf.for only counts up, so a loop whose step may be negative counts its trips instead.
+std::optional<Vals> Printer::counted_loop(const Op& op) {
+  const Block& block = *op.blocks[0];
+  if (op.attributes[0] == 0 || block.arguments.empty()) return std::nullopt;
+  const Value* counter = block.arguments[0];
+  const Value* next = block.yielded()[0];
+  const Value* test = (*exit_test(block))->operands[0];
+  const bool either_way = test->is(Select);
+  if (either_way) test = test->operand(2);
+  if (!test->is(Compare) || test->operand(0) != counter || !next->is(Add) || next->operand(0) != counter) {
+    return std::nullopt;
+  }
+  const auto outside = [&](Value* value) {
+    return value->is(Constant) ? out_.constant(Elem::I64, value->def->attributes[0]) : of(value);
+  };
+  const Val first = of(op.operands[0]);
+  const Val end = outside(test->operand(1));
+  const Val step = outside(next->operand(1));
+  const Val zero = out_.constant(Elem::I64, 0);
+  const Val one = out_.constant(Elem::I64, 1);
+  const bool upward = step.known > 0 || (!either_way && !step.known);
+  Val trips;
+  if (!upward) {
+    const Val down = out_.compare("slt", step, zero);
+    const Val span = out_.select(down, out_.arith("subi", first, end), out_.arith("subi", end, first));
+    const Val size = out_.arith("maxsi", out_.select(down, out_.arith("subi", zero, step), step), one);
+    trips = out_.arith("divsi", out_.arith("addi", span, out_.arith("subi", size, one)), size);
+  }
+  const auto body = [&](const Vals& counters, Vals carried) {
+    carried.insert(carried.begin(),
+                   upward ? counters[0] : out_.arith("addi", first, out_.arith("muli", counters[0], step)));
+    const Vals yielded = inlined(block, carried);
+    return Vals(yielded.begin() + 1, yielded.end());
+  };
+  const Vals initial = of(Values(op.operands.begin() + 1, op.operands.end()));
+  Vals results = upward ? out_.loop(first, end, step, initial, body) : out_.loop(zero, trips, one, initial, body);
+  results.insert(results.begin(), end);  // nothing reads the counter after its loop
+  return results;
+}
+
+Vals Printer::while_loop(const Op& op) {
+  const Block& block = *op.blocks[0];
+  const auto test = exit_test(block);
+  Vals before;
+  Vals after;
+  std::string bindings;
+  for (const Val& initial : of(op.operands)) {
+    before.push_back(out_.fresh(initial.type));
+    bindings += MlirBuilder::format("{}{} = {}", bindings.empty() ? "" : ", ", before.back(), initial);
+    after.push_back(out_.fresh(initial.type));
+  }
+  Vals results =
+      out_.open(types_of(op.results), MlirBuilder::format("scf.while ({0}) : ({1:t}) -> ({1:t})", bindings, before));
+  bind(block.arguments, before);
+  std::for_each(block.ops.begin(), test, [&](const Op* inner) { print(*inner); });
+  out_.yield(before, MlirBuilder::format("scf.condition({})", of((*test)->operands[0])));
+  out_.next_region("do");
+  out_.label(after);
+  bind(block.arguments, after);
+  // The body may share pure ops with the test, whose region it cannot see.
+  std::unordered_set<const Value*> unseen;
+  for (auto at = block.ops.begin(); at != test; ++at) {
+    const Op& inner = **at;
+    const auto is_unseen = [&](const Value* value) { return unseen.contains(value); };
+    if (inner.kind() <= OpClass::Tile && std::ranges::none_of(inner.operands, is_unseen)) {
+      print(inner);
+    } else {
+      unseen.insert(inner.results.begin(), inner.results.end());
+    }
+  }
+  std::for_each(test + 1, block.ops.end() - 1, [&](const Op* inner) { print(*inner); });
+  out_.yield(of(block.yielded()));
+  out_.close();
+  return results;
+}
+
+}  // namespace jumar::npu
