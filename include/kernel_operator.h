@@ -6,6 +6,7 @@
 #include "ascendc/copy.h"
 #include "ascendc/cube.h"
 #include "ascendc/debug.h"
+#include "ascendc/expressions.h"
 #include "ascendc/intrinsics.h"
 #include "ascendc/keywords.h"
 #include "ascendc/launch.h"

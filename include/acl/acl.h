@@ -2,8 +2,10 @@
 // only handles. Device memory and pinned host memory both come from the npu arena.
 #pragma once
 
+#include <cstdarg>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <cstring>
 
 #include "../jumar/types.h"
@@ -108,6 +110,18 @@ inline aclError aclrtMemset(void* to, size_t room, int32_t value, size_t bytes) 
 }
 inline aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t bytes, aclrtStream /*stream*/) {
   return aclrtMemset(to, room, value, bytes);
+}
+
+enum aclLogLevel : uint8_t { ACL_DEBUG, ACL_INFO, ACL_WARNING, ACL_ERROR };
+
+[[gnu::format(printf, 5, 6)]] inline void aclAppLog(aclLogLevel /*level*/, const char* function, const char* file,
+                                                    uint32_t line, const char* format, ...) {
+  va_list values;
+  va_start(values, format);
+  std::fprintf(stderr, "%s %s:%u: ", function, file, line);
+  std::vfprintf(stderr, format, values);
+  std::fputc('\n', stderr);
+  va_end(values);
 }
 
 inline float aclFloat16ToFloat(aclFloat16 bits) { return jumar::HalfFormat::widen(bits); }

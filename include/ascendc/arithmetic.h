@@ -21,6 +21,15 @@ namespace AscendC {
                                params.src(src));                                                              \
   }
 
+#define JUMAR_IN_REPEATS(Name, ...)                                                                         \
+  template <class T, bool kSetMask = true>                                                                  \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,              \
+            jumar::ascendc::Mask mask, uint8_t repeats, const BinaryRepeatParams& params) {                 \
+    JUMAR_TAKES(Name, T, __VA_ARGS__);                                                                      \
+    jumar::ascendc::compute<T>(jumar::machine::Op::Name, mask.lanes<kSetMask, T>(repeats), params.dst(dst), \
+                               params.src0(src0), params.src1(src1));                                       \
+  }
+
 #define JUMAR_BINARY(Name, ...)                                                                                        \
   template <class T, bool kSetMask = true>                                                                             \
   void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, const int32_t& count) { \
@@ -28,13 +37,16 @@ namespace AscendC {
     jumar::ascendc::compute<T>(jumar::machine::Op::Name, jumar::ascendc::counted(count), dst.operand(),                \
                                src0.operand(), src1.operand());                                                        \
   }                                                                                                                    \
-  template <class T, bool kSetMask = true>                                                                             \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,                         \
-            jumar::ascendc::Mask mask, uint8_t repeats, const BinaryRepeatParams& params) {                            \
-    JUMAR_TAKES(Name, T, __VA_ARGS__);                                                                                 \
-    jumar::ascendc::compute<T>(jumar::machine::Op::Name, mask.lanes<kSetMask, T>(repeats), params.dst(dst),            \
-                               params.src0(src0), params.src1(src1));                                                  \
-  }
+  JUMAR_IN_REPEATS(Name, __VA_ARGS__)
+
+// With a count these take any type, and the chip counts two-byte elements all the same.
+#define JUMAR_BITWISE(Name)                                                                                            \
+  template <class T>                                                                                                   \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, const int32_t& count) { \
+    jumar::ascendc::compute<uint16_t>(jumar::machine::Op::Name, jumar::ascendc::counted(count), dst.operand(),         \
+                                      src0.operand(), src1.operand());                                                 \
+  }                                                                                                                    \
+  JUMAR_IN_REPEATS(Name, int16_t, uint16_t)
 
 // The destination's type may differ from the sources'.
 #define JUMAR_MIXED(Name, op, allowed, text)                                                                           \
@@ -99,8 +111,8 @@ JUMAR_BINARY(Mul, half, float, int16_t, int32_t)
 JUMAR_BINARY(Max, half, float, int16_t, int32_t)
 JUMAR_BINARY(Min, half, float, int16_t, int32_t)
 JUMAR_BINARY(Div, half, float)
-JUMAR_BINARY(And, int16_t, uint16_t)
-JUMAR_BINARY(Or, int16_t, uint16_t)
+JUMAR_BITWISE(And)
+JUMAR_BITWISE(Or)
 JUMAR_BINARY(AddRelu, half, float, int16_t)
 JUMAR_BINARY(SubRelu, half, float, int16_t)
 JUMAR_BINARY(FusedMulAdd, half, float)
@@ -123,6 +135,8 @@ JUMAR_WITH_SCALAR(ShiftRight, ShiftRight, int16_t, uint16_t, int32_t, uint32_t)
 
 #undef JUMAR_UNARY
 #undef JUMAR_BINARY
+#undef JUMAR_BITWISE
+#undef JUMAR_IN_REPEATS
 #undef JUMAR_MIXED
 #undef JUMAR_WITH_SCALAR
 

@@ -1,8 +1,6 @@
 // What the vendor's compiler adds to C++, and the constants of the chip.
 #pragma once
 
-#include <cfloat>
-#include <climits>
 #include <limits>
 
 #include "../jumar/machine.h"
@@ -103,6 +101,8 @@ constexpr int32_t B16_DATA_NUM_PER_REPEAT = 128, B32_DATA_NUM_PER_REPEAT = 64;
 constexpr int32_t ONE_BLK_HALF_NUM = 16, ONE_BLK_FLOAT_NUM = 8;
 constexpr int32_t ONE_REPEAT_HALF_SIZE = 128, ONE_REPEAT_FLOAT_SIZE = 64;
 constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
+constexpr int32_t BRCB_BROADCAST_NUMBER = 8;
+constexpr float PI = 3.14159265358979F;
 constexpr int32_t MRG_SORT_ELEMENT_LEN = 4;
 constexpr uint64_t FULL_MASK = ~uint64_t{0};
 constexpr uint64_t MASK_PLACEHOLDER = 0;

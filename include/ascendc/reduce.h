@@ -160,6 +160,12 @@ JUMAR_REDUCE_ROWS(Mean, 1 / static_cast<float>(params.n), class Sums = T, bool k
                   bool kBasicBlock = false, int32_t kAxis = -1)
 #undef JUMAR_REDUCE_ROWS
 
+template <class T, bool kSetMask = true>
+void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, int32_t mask,
+                     int32_t /*unused*/, int32_t srcBlockStride, int32_t dstRepeatStride, int32_t srcRepeatStride) {
+  WholeReduceSum<T, kSetMask>(dst, src, mask, repeats, dstRepeatStride, srcBlockStride, srcRepeatStride);
+}
+
 template <class T>
 T GetAccVal() {
   return jumar::machine::last_reduced().value.as<T>();

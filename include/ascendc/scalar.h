@@ -55,6 +55,12 @@ inline uint8_t* GetUserWorkspace(uint8_t* workspace) {
   return (whole != nullptr ? whole : workspace) + RESERVED_WORKSPACE;
 }
 
+// This block's share of a tensor.
+template <class T>
+uint8_t* ParamOffset(uint8_t* tensor, uint64_t perBlock) {
+  return tensor + GetBlockIdx() * perBlock * sizeof(T);
+}
+
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
 constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
 constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }

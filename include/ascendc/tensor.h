@@ -136,6 +136,13 @@ class LocalTensor : public jumar::ascendc::Local {
     return rest;
   }
 
+  // `dst = a + b` works on all of dst.
+  template <class Apply, class = decltype(Apply::kIsTensorExpression)>
+  LocalTensor& operator=(const Apply& expression) {
+    expression(*this);
+    return *this;
+  }
+
   template <class U>
   [[nodiscard]] LocalTensor<U> ReinterpretCast() const {
     return LocalTensor<U>(static_cast<const Local&>(*this));

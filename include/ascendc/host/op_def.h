@@ -146,7 +146,19 @@ struct OperatorRegistration {
 // Of this shared library.
 [[gnu::visibility("hidden")]] inline const OperatorRegistration* registered_operators = nullptr;
 
+// Inference functions that are registered apart from their OpDef.
+struct Inference {
+  Inference& InferShape(ge::graphStatus (*function)(gert::InferShapeContext*)) { return shape = function, *this; }
+  Inference& InferDataType(ge::graphStatus (*function)(gert::InferDataTypeContext*)) { return type = function, *this; }
+
+  ge::graphStatus (*shape)(gert::InferShapeContext*) = nullptr;
+  ge::graphStatus (*type)(gert::InferDataTypeContext*) = nullptr;
+};
+
+[[gnu::visibility("hidden")]] inline std::map<std::string, Inference> registered_inferences;
+
 struct Registrations {
+  const std::map<std::string, Inference>* inferences;
   const OperatorRegistration* operators;
   const TilingRegistration* tilings;
 };
@@ -154,9 +166,12 @@ struct Registrations {
 }  // namespace jumar::ascendc
 
 extern "C" [[gnu::used, gnu::visibility("default")]] inline jumar::ascendc::Registrations jumar_registrations() {
-  return {jumar::ascendc::registered_operators, jumar::ascendc::registered_tilings};
+  return {&jumar::ascendc::registered_inferences, jumar::ascendc::registered_operators,
+          jumar::ascendc::registered_tilings};
 }
 
 #define OP_ADD(Name, ...)                                                    \
   static const ::jumar::ascendc::OperatorRegistration jumar_operator_##Name( \
       ::jumar::ascendc::registered_operators, []() -> ::ops::OpDef { return Name(#Name); })
+#define IMPL_OP_INFERSHAPE(Name) \
+  [[maybe_unused]] static auto& jumar_inference_##Name = ::jumar::ascendc::registered_inferences[#Name]

@@ -25,8 +25,7 @@ NATIVE = INCLUDE.parent
 class Options:
     include_dirs: Sequence[Path] = ()
     defines: Mapping[str, object] = field(default_factory=dict)
-    before: str = ""
-    after: str = ""
+    wrapping: compiler.Wrapping = field(default_factory=compiler.Wrapping)
     optimise: bool = True
 
     def flags(self) -> list[str]:
@@ -66,7 +65,7 @@ def build(paths: Sequence[Path], options: Options, *, program: bool = False) -> 
             objects = [Path(scratch) / f"{number}.o" for number in range(len(units))]
 
             def compile_one(unit: Sources, output: Path) -> None:
-                compiler.compile_object(unit, output, flags, options.before, options.after)
+                compiler.compile_object(unit, output, flags, options.wrapping)
 
             if len(units) == 1:
                 compile_one(units[0], objects[0])

@@ -1,5 +1,6 @@
 """Compiles one source to an object file, with GCC."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -23,7 +25,7 @@ TIME_LIMIT = 600
 _FLAGS = (
     *("-std=gnu++17", "-fPIC", "-fno-gnu-unique", "-fno-semantic-interposition", "-fno-math-errno"),
     # Kernels read one buffer as several types, and count on integers wrapping.
-    *("-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off"),
+    *("-fno-strict-aliasing", "-fwrapv", "-fno-finite-loops", "-ffp-contract=off"),
     # Errors at run time find their line from the stack.
     *("-g1", "-fno-optimize-sibling-calls", "-fno-crossjumping", "-fno-tree-tail-merge", "-fno-ipa-icf"),
     *("-fno-isolate-erroneous-paths-dereference", f"-fdebug-prefix-map={INCLUDE}=/<jumar>"),
@@ -55,7 +57,8 @@ def run(command: Sequence[str | Path], main: Path) -> None:
         try:
             output = os.fsdecode(process.communicate(timeout=TIME_LIMIT)[0])
         except BaseException as error:
-            os.killpg(process.pid, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
             if isinstance(error, subprocess.TimeoutExpired):
                 raise CompileError(f"{main}: the compiler was stopped after {TIME_LIMIT} s") from None
             raise
@@ -71,14 +74,26 @@ def run(command: Sequence[str | Path], main: Path) -> None:
         raise CompileError(f"{main}: {command[0]} failed with status {process.returncode}\n{output[-2000:]}")
 
 
-def compile_object(sources: Sources, output: Path, flags: Sequence[str], before: str = "", after: str = "") -> None:
-    """`before` and `after` are C++ to put around the source."""
+@dataclass(frozen=True)
+class Wrapping:
+    """C++ to put around a source."""
+
+    before: str = ""
+    after: str = ""
+    # The vendor's build of an operator drops the launches in its kernel's file.
+    keeps_launches: bool = True
+    # A header that the source may include, and that `before` stands for.
+    header: str = "generated.h"
+
+
+def compile_object(sources: Sources, output: Path, flags: Sequence[str], wrapping: Wrapping) -> None:
     is_device = sources.mention("__global__") or sources.mention("<<<")
     with tempfile.TemporaryDirectory(prefix="jumar-") as name:
         work = Path(name)
         main, folders = sources.copy_into(work / "sources")
+        (work / "sources" / wrapping.header).touch()
         keywords = "#include <ascendc/launch.h>\n" if is_device else ""
-        (work / "before.h").write_text(f'#line 1 "<jumar>"\n{keywords}{before}\n', encoding="utf-8")
+        (work / "before.h").write_text(f'#line 1 "<jumar>"\n{keywords}{wrapping.before}\n', encoding="utf-8")
         compiler = [*gcc(), *_FLAGS, *flags]
         searched = [word for folder in (*folders, INCLUDE) for word in ("-I", str(folder))]
         text, assembly, dump = work / "unit.ii", work / "unit.s", work / "unit.ssa"
@@ -101,13 +116,14 @@ def compile_object(sources: Sources, output: Path, flags: Sequence[str], before:
         if not is_device:
             return run([*compiler, "-c", text, "-o", output], sources.main)
 
-        rewriter = Rewriter(os.fsdecode(text.read_bytes()))
-        text.write_bytes(os.fsencode(rewriter.result() + after))
+        rewriter = Rewriter(os.fsdecode(text.read_bytes()), wrapping.keeps_launches)
+        rewritten = rewriter.result() + wrapping.after
+        text.write_bytes(os.fsencode(rewritten))
         run(
-            [*compiler, "-Werror=narrowing", f"-fdump-tree-ssa-lineno-asmname={dump}", "-S", text, "-o", assembly],
+            [*compiler, "-Wno-narrowing", f"-fdump-tree-ssa-lineno-asmname={dump}", "-S", text, "-o", assembly],
             sources.main,
         )
-        unit = Unit(os.fsdecode(dump.read_bytes()) if dump.exists() else "", rewriter.text)
+        unit = Unit(os.fsdecode(dump.read_bytes()) if dump.exists() else "", rewritten)
         if problems := unit.problems():
             raise diagnostics.refuse(problems)
         with assembly.open("a", encoding="utf-8") as file:

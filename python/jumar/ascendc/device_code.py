@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from .diagnostics import Problem, is_users
+from .rewrite import sections
 
 _HEADER = re.compile(r"^;; Function (.*) \(\*?([^\s,]+), funcdef_no", re.MULTILINE)
-_STATEMENT = re.compile(r"^ +\[(.+?):(\d+):\d+(?: discrim \d+)?\] (.*)$", re.MULTILINE)
+_STATEMENT = re.compile(r"^ +\[(.+?):(\d+):(\d+)(?: discrim \d+)?\] (.*)$", re.MULTILINE)
 _PLACE = re.compile(r"\[[^\[\]]*:\d+:\d+(?: discrim \d+)?\] ")
 _CALL = re.compile(r"(?:^|= )\*?(operator ?[^ (]*(?:\(\))?(?: \[\])?|[A-Za-z_][\w.]*) \(")
 _CONVERSION = re.compile(r"(\S+) = \(([\w ]+)\) (\S+);")
@@ -32,12 +33,13 @@ class Function:
         self.is_device = _DEVICE in text.partition("\n{")[0]
 
     @cached_property
-    def statements(self) -> list[tuple[str, int, str]]:
-        return [(file, int(line), _PLACE.sub("", code)) for file, line, code in _STATEMENT.findall(self.text)]
+    def statements(self) -> list[tuple[str, int, int, str]]:
+        found = _STATEMENT.findall(self.text)
+        return [(file, int(line), int(column), _PLACE.sub("", code)) for file, line, column, code in found]
 
     @cached_property
     def calls(self) -> list[tuple[str, int, str]]:
-        return [(file, line, found[1]) for file, line, code in self.statements if (found := _CALL.search(code))]
+        return [(file, line, found[1]) for file, line, _, code in self.statements if (found := _CALL.search(code))]
 
     @cached_property
     def is_users(self) -> bool:
@@ -111,20 +113,28 @@ class Unit:
                 yield Problem(file, line, cause)
         # The vendor's printf takes a float as it is.
         printing = {(file, line) for file, line, callee in function.calls if callee.endswith("printf")}
-        for file, line, code in function.statements:
+        for file, line, column, code in function.statements:
             if (cast := _CONVERSION.fullmatch(code)) is None or (file, line) in printing or not is_users(file):
                 continue
             sides = {self._kind(cast[2]), *self._kinds(function, cast[3])}
             if "double" in sides and len(sides) > 1:
                 yield Problem(file, line, _DOUBLE)
-            elif sides == {"float", "unsigned"}:
+            elif sides == {"float", "unsigned"} and not self._is_operator(file, line, column):
                 yield Problem(file, line, _CAST)
         if "double" in function.text:
-            for file, line, code in function.statements:
+            for file, line, _, code in function.statements:
                 if (sum_ := re.fullmatch(r"(\S+) = \S+ [-+*/] \S+;", code)) and self._kinds(function, sum_[1]) == {
                     "double"
                 }:
                     yield Problem(file, line, _DOUBLE)
+
+    def _is_operator(self, file: str, line: int, column: int) -> bool:
+        """Kernels that ship mix floats and unsigned integers in arithmetic, so the vendor's compiler lets that pass."""
+        for first, name, text in sections(self.source):
+            lines = text.split("\n") if name == file else []
+            if 0 <= line - first < len(lines) and re.match(r"[-+*/<>?]|[=!]=", lines[line - first][column - 1 :]):
+                return True
+        return False
 
     def _kinds(self, function: Function, value: str) -> set[str]:
         kinds = {self._kind(type) for type in function.types_of(value)}

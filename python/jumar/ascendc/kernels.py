@@ -15,6 +15,7 @@ from ..activation import enable
 from ..errors import KernelError
 from . import rewrite
 from .build import Options, build
+from .compiler import Wrapping
 from .sources import absolute
 
 StrPath = str | os.PathLike[str]
@@ -80,7 +81,6 @@ class Kernel:
         raise self._error(f"give the number of blocks: {self.name}[blocks](...)")
 
     def launch(self, blocks: Any, arguments: Sequence[Any], tiling_key: int = 0, workspace: int = 0) -> None:
-        enable()
         try:
             (blocks,) = blocks if isinstance(blocks, tuple | list) else (blocks,)
             blocks = operator.index(blocks)
@@ -145,7 +145,7 @@ class Module:
     def __getitem__(self, name: str) -> Kernel:
         if name not in self.kernels and re.fullmatch(r"[\w:]+<[\w\s:,<>-]*>", name):
             after = '\n# 1 "<jumar>"\n' + rewrite.export(name, name, [], 0)
-            self.kernels[name] = self._load(replace(self._options, after=after))[name]
+            self.kernels[name] = self._load(replace(self._options, wrapping=Wrapping(after=after)))[name]
         if name not in self.kernels:
             raise KeyError(self._missing(name))
         return self.kernels[name]
@@ -165,4 +165,5 @@ class Module:
 
 def load(path: StrPath, *, include_dirs: Sequence[StrPath] = (), defines: Mapping[str, object] | None = None) -> Module:
     """Builds an Ascend C source, or takes it from the cache. Raises CompileError."""
+    enable()
     return Module(absolute(path), Options([absolute(folder) for folder in include_dirs], dict(defines or {})))

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import _machine
+from ..activation import enable
 from ..errors import CompileError
 from . import sources
 from .build import Options, build
+from .compiler import Wrapping
 from .kernels import TORCH_NAMES, ArgumentError, Kernel, Module, StrPath, on_device
 
 # By ge::DataType: the type in a kernel, and the name of the constant.
@@ -101,7 +103,10 @@ class Operator:
         settings = {key: value for chip in self._native.chips.values() for key, value in chip.items()}
         files = sorted((self._folder / "op_kernel").glob("*.cpp"))
         stem = _plain(settings.get("opFile.value", self.name))
-        matching = [file for file in files if _plain(file.stem) == stem] or (files if len(files) == 1 else [])
+        nearby = (
+            file for folder in self._options.include_dirs if folder.name == "op_kernel" for file in folder.glob("*.cpp")
+        )
+        matching = [file for file in nearby if _plain(file.stem) == stem] or (files if len(files) == 1 else [])
         if not matching:
             raise CompileError(f"{self._folder / 'op_kernel'}: no .cpp file is named after the operator {self.name}")
         macros = [f"#define DT_{name} {code}" for code, (_, name) in _TYPES.items()] + ["#define FORMAT_ND 2"]
@@ -115,7 +120,13 @@ class Operator:
                     f"#define FORMAT_{name} 2",
                 ]
         before = "\n".join(["#include <ascendc/tiling.h>", self._native.tiling_declarations, *dict.fromkeys(macros)])
-        kernels = Module(matching[0], replace(self._options, before=before)).kernels
+        kernels = Module(
+            matching[0],
+            replace(
+                self._options,
+                wrapping=Wrapping(before, keeps_launches=False, header=f"{matching[0].stem}_tiling_data.h"),
+            ),
+        ).kernels
         entry = _plain(settings.get("opInterface.value", self.name))
         kernel = next((kernel for name, kernel in kernels.items() if _plain(name) == entry), None)
         if kernel is None:
@@ -235,6 +246,16 @@ def _describe(tensor: Any, with_values: bool) -> tuple[int, list[int], int]:
     return _CODES[str(tensor.dtype)], list(tensor.shape) or [1], tensor.data_ptr() if with_values else 0
 
 
+def _search_path(root: Path, half: str, extra: Sequence[Path]) -> list[Path]:
+    """The vendor's build puts the files of all operators of a repository together, so one may include another's."""
+    shared = [root.parent, root / "include", root.parent / "include", root.parent.parent / "include"]
+    is_repository = (root.parent / "CMakeLists.txt").exists()
+    siblings = (
+        sorted(root.parent.glob(f"*/{half}"), key=lambda path: path.parent.name != "common") if is_repository else []
+    )
+    return [root / half, *extra, *filter(Path.is_dir, shared), *siblings]
+
+
 def load_operator(
     folder: StrPath,
     name: str | None = None,
@@ -243,12 +264,13 @@ def load_operator(
     defines: Mapping[str, object] | None = None,
 ) -> Operator:
     """Builds a project. `name` chooses among several operators; the default is the one named after the folder."""
+    enable()
     root = sources.absolute(folder)
     host_files = sorted((root / "op_host").glob("*.cpp"))
     if not host_files or not (root / "op_kernel").is_dir():
         raise CompileError(f"{root}: an operator project has op_host/*.cpp and op_kernel/*.cpp")
     extra = [sources.absolute(path) for path in include_dirs]
-    options = Options([root / "op_host", *extra, root.parent], dict(defines or {}), optimise=False)
+    options = Options(_search_path(root, "op_host", extra), dict(defines or {}), optimise=False)
     operators = _machine.operators(os.fsencode(build(host_files, options)))
     wanted = _plain(name or re.sub(r"\W", "", root.name))
     chosen = [it for it in operators if _plain(it.name) == wanted] or (operators if name is None else [])
@@ -257,4 +279,4 @@ def load_operator(
         raise CompileError(
             f"{root}: " + (f"choose an operator with name=; there is {known}" if known else "no OP_ADD in op_host")
         )
-    return Operator(chosen[0], root, Options([root / "op_kernel", *extra, root.parent], dict(defines or {})))
+    return Operator(chosen[0], root, Options(_search_path(root, "op_kernel", extra), dict(defines or {})))

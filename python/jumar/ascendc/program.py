@@ -37,7 +37,7 @@ def compile_for_cmake(command: Sequence[str]) -> None:
         raise SetupError("jumar c++ takes a compiler's command line with one -o OBJECT and one -c SOURCE")
     folders = [folder for folder in map(absolute, values["-I"]) if folder != INCLUDE]
     sources = Sources(absolute(values["-c"][0]), folders)
-    compiler.compile_object(sources, Path(values["-o"][0]), flags)
+    compiler.compile_object(sources, Path(values["-o"][0]), flags, compiler.Wrapping())
     for rules in values["-MF"]:
         names = [*values["-o"], *map(str, sources.texts)]
         target, *needed = (name.replace(" ", "\\ ").replace("#", "\\#").replace("$", "$$") for name in names)

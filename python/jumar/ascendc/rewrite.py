@@ -32,18 +32,29 @@ class Token(NamedTuple):
         return self.start + len(self.text)
 
 
-def _users_tokens(text: str) -> Iterator[Token]:
+def _users_spans(text: str) -> Iterator[tuple[int, str, int, int]]:
     markers = list(_MARKER.finditer(text))
     for marker, following in zip(markers, [*markers[1:], None], strict=True):
         if is_users(marker[2]):
             file = os.fsdecode(codecs.escape_decode(os.fsencode(marker[2]))[0])
-            for found in _TOKEN.finditer(text, marker.end(), following.start() if following else len(text)):
-                if not found["skip"]:
-                    yield Token(found[0], found.start(), file, marker.end(), int(marker[1]))
+            yield int(marker[1]), file, marker.end(), following.start() if following else len(text)
+
+
+def sections(text: str) -> Iterator[tuple[int, str, str]]:
+    """The parts of preprocessed text that are the user's: the first line's number, the file, and the text."""
+    return ((line, file, text[start:end]) for line, file, start, end in _users_spans(text))
+
+
+def _users_tokens(text: str) -> Iterator[Token]:
+    for line, file, start, end in _users_spans(text):
+        for found in _TOKEN.finditer(text, start, end):
+            if not found["skip"]:
+                yield Token(found[0], found.start(), file, start, line)
 
 
 class Rewriter:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, keeps_launches: bool) -> None:
+        self.keeps_launches = keeps_launches
         self.text, self.tokens = text, list(_users_tokens(text))
         self.words = [token.text for token in self.tokens]
         self.edits: list[tuple[int, int, str]] = []
@@ -104,6 +115,8 @@ class Rewriter:
                 raise self._error(at, "a launch is written kernel<<<blocks, nullptr, stream>>>(arguments)")
             end = self._closer(end) + 1 if self.words[end] in _CLOSER else end + 1
         close = self._closer(end + 3)
+        if not self.keeps_launches:
+            return self._replace(first, close, "")
         call = f"[](auto... jumar_arguments) {{ {' '.join(self.words[first:at])}(jumar_arguments...); }}"
         self._replace(first, at, f'::jumar::ascendc::Chevrons("{name}", ')
         self._replace(end, end + 3, f")({call}{',' if close > end + 4 else ''}")

@@ -136,8 +136,14 @@ void define_operators(nb::module_& module) {
     std::vector<Operator> operators;
     const auto list = reinterpret_cast<ascendc::Registrations (*)()>(symbol_of(path.c_str(), "jumar_registrations"));
     const ascendc::Registrations found = list != nullptr ? list() : ascendc::Registrations{};
-    for (const auto* op = found.operators; op != nullptr; op = op->next)
-      operators.insert(operators.begin(), {op->define(), found.tilings});
+    for (const auto* op = found.operators; op != nullptr; op = op->next) {
+      ops::OpDef definition = op->define();
+      if (const auto apart = found.inferences->find(definition.name); apart != found.inferences->end()) {
+        if (apart->second.shape != nullptr) definition.infer_shape = apart->second.shape;
+        if (apart->second.type != nullptr) definition.infer_type = apart->second.type;
+      }
+      operators.insert(operators.begin(), {std::move(definition), found.tilings});
+    }
     return operators;
   });
 }

@@ -1,0 +1,1 @@
+"""The helpers that the vendor's own style of test imports."""
