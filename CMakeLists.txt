@@ -53,6 +53,15 @@ if(NOT JUMAR_TESTS) # clang-tidy reads the tests' build, and cannot read GCC's p
                             <vector> <fmt/format.h>)
 endif()
 
+# The engines that run the vendor compiler's output. Their many small files build fastest as one.
+file(GLOB_RECURSE ENGINE_SOURCES CONFIGURE_DEPENDS src/hivm/*.cpp src/cann/*.cpp)
+add_library(jumar_engines STATIC ${ENGINE_SOURCES})
+target_link_libraries(jumar_engines PUBLIC jumar_compiler ${CMAKE_DL_LIBS})
+target_compile_options(jumar_engines PRIVATE $<$<CONFIG:Release>:-O2> -fvisibility=hidden)
+if(NOT JUMAR_TESTS)
+  set_target_properties(jumar_engines PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
+
 if(JUMAR_PYTHON)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
@@ -65,11 +74,13 @@ if(JUMAR_PYTHON)
   file(GLOB MACHINE_BINDING_SOURCES CONFIGURE_DEPENDS src/bindings/machine/*.cpp)
   nanobind_add_module(_machine NB_SUPPRESS_WARNINGS ${MACHINE_BINDING_SOURCES})
   target_link_libraries(_machine PRIVATE jumar ${CMAKE_DL_LIBS})
+  nanobind_add_module(_engines NB_SUPPRESS_WARNINGS src/bindings/engines/module.cpp src/bindings/arguments.cpp)
+  target_link_libraries(_engines PRIVATE jumar_engines)
   nanobind_add_module(_npu NB_SUPPRESS_WARNINGS src/bindings/npu/module.cpp)
   target_link_libraries(_npu PRIVATE jumar_compiler)
-  set_target_properties(_core _npu _heap _machine PROPERTIES INSTALL_RPATH "$ORIGIN/native")
+  set_target_properties(_core _npu _engines _heap _machine PROPERTIES INSTALL_RPATH "$ORIGIN/native")
   include(cmake/ascendc.cmake)
-  install(TARGETS _core _npu _heap _machine DESTINATION jumar COMPONENT core)
+  install(TARGETS _core _npu _engines _heap _machine DESTINATION jumar COMPONENT core)
   install(TARGETS jumar DESTINATION jumar/native COMPONENT runtime)
   # The torch library is compiled at first use, per torch build, so its sources ship with the headers they need.
   install(DIRECTORY src/torch DESTINATION jumar/native/src COMPONENT runtime)

@@ -28,12 +28,13 @@ def enable() -> None:
     if _enabled:
         return
     check_settings()
-    if "torch_npu" in sys.modules:
+    on_chip = config.engine() == "cann"
+    if "torch_npu" in sys.modules and not on_chip:
         raise SetupError(
             "the vendor's torch_npu is already loaded. Call jumar.enable() before importing torch, or use `jumar run`"
         )
     watcher = ImportWatcher()
-    sys.meta_path[:0] = [VendorFinder(), watcher]
+    sys.meta_path[:0] = [watcher] if on_chip else [VendorFinder(), watcher]
     _enabled = True
     pass_to_children()
     watcher.watch("torch", before=requirements.check_torch, after=_extend_torch)
@@ -42,8 +43,15 @@ def enable() -> None:
 
 def check_settings() -> None:
     chips.current()
+    config.engine()
     config.devices()
     config.threads()
+
+
+def prepare_engine() -> None:
+    """Raises SetupError if the engine that is set cannot run here."""
+    if config.engine() != "host":
+        importlib.import_module("jumar.engines").prepare()
 
 
 def pass_to_children() -> None:
@@ -61,6 +69,7 @@ def _extend_torch() -> None:
 
 def _prepare_triton() -> None:
     requirements.check_triton()
+    prepare_engine()
     # Code written for the fork plants empty stand-ins for the modules that it lacks. Stock Triton needs the real ones.
     for name, module in list(sys.modules.items()):
         if name.startswith("triton.") and isinstance(module, ModuleType) and _is_empty(module):

@@ -7,6 +7,8 @@ from .errors import SetupError
 
 MAX_DEVICES = 64
 MAX_THREADS = 1024
+# Set by `jumar compile`: the folder for the stages, and the file to which each process adds a line of JSON per kernel.
+COMPILE_OUT, COMPILE_JOURNAL = "JUMAR_COMPILE_OUT", "JUMAR_COMPILE_JOURNAL"
 ENGINES = ("host", "machine", "cann")
 
 

@@ -1,6 +1,6 @@
 """The checks that the launchers make first, so that a broken set-up gives one message and no traceback."""
 
-from . import activation, requirements
+from . import activation, config, requirements
 from .torch import build
 
 
@@ -8,5 +8,6 @@ def check() -> None:
     activation.check_settings()
     requirements.check_torch()
     requirements.check_triton()
-    if not build.is_built():
+    activation.prepare_engine()
+    if config.engine() != "cann" and not build.is_built():
         requirements.cxx_compiler()

@@ -28,9 +28,9 @@ def same_count(a, b):
 class Expressions:
     """Builds an expression from its result's type down. Parts are bound to variables, which later parts reuse."""
 
-    def __init__(self, rng, sizes, views, scalars):
+    def __init__(self, rng, sizes, views, scalars, floats):
         self.rng, self.sizes, self.views, self.scalars = rng, sizes, views, scalars
-        self.dtypes = [view.dtype for view in views if view.dtype != "int1"] + [rng.choice(INTEGERS + FLOATS)]
+        self.dtypes = [view.dtype for view in views if view.dtype != "int1"] + [rng.choice(INTEGERS + floats)]
         self.lines, self.scope, self.used, self.indent = [], [], set(), ""
         self.numbers = itertools.count()
 

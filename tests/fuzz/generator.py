@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import os
 import random
 
 import numpy as np
@@ -17,8 +18,8 @@ MAX_LINES = 64
 
 
 class Statements(Expressions):
-    def __init__(self, rng, sizes, views, scalars, results):
-        super().__init__(rng, sizes, views, scalars)
+    def __init__(self, rng, sizes, views, scalars, results, floats):
+        super().__init__(rng, sizes, views, scalars, floats)
         self.results, self.filled = results, 0
         self.outer = []  # the scope around the current block
 
@@ -196,12 +197,12 @@ class Statements(Expressions):
                 self.filled += count
 
 
-def draw_memory(rng, programs):
+def draw_memory(rng, programs, floats):
     """Allocations, and arguments that point into them: apart, at the same place, or overlapping."""
     data = np.random.default_rng(rng.getrandbits(32))
     allocations, views = [], []
     for allocation in range(rng.choice([1, 2, 2, 3])):
-        dtype = rng.choice(INTEGERS + FLOATS + FLOATS + ["int1"] * (allocation > 0))
+        dtype = rng.choice(INTEGERS + floats + floats + ["int1"] * (allocation > 0))
         low, high = (0, 2) if dtype == "int1" else (0, 9) if dtype[0] == "u" else (-4, 5)
         allocations.append(data.integers(low, high, programs * REGION).astype(model.DTYPES[dtype]))
         for _ in range(rng.choice([1, 2, 2])):
@@ -213,17 +214,19 @@ def draw_memory(rng, programs):
 
 
 def generate(seed):
+    # The other engines run what the chip would, and that has no float64.
+    floats = FLOATS if os.environ.get("JUMAR_ENGINE", "host") == "host" else FLOATS[:-1]
     rng = random.Random(seed)
     programs = rng.choice([1, 1, 2, 3])
-    allocations, views = draw_memory(rng, programs)
-    results = [View("ints", len(allocations), "int64", 0), View("floats", len(allocations) + 1, "float64", 0)]
+    allocations, views = draw_memory(rng, programs, floats)
+    results = [View("ints", len(allocations), "int64", 0), View("floats", len(allocations) + 1, floats[-1], 0)]
     allocations += [np.full(programs * REGION, 77, view.dtype) for view in results]
     sizes = [rng.choice(SIZES[:15]), rng.choice(SIZES[:22]), rng.choice(SIZES)]
     sizes[1] = sizes[rng.choice([0, 1, 1, 1, 2])]
     scalars = [1, rng.randint(0, 4), rng.randint(-3, 20), rng.choice(sizes) - rng.randint(0, 3)]
     case = Case([], allocations, views + results, scalars, programs)
 
-    writer = Statements(rng, sizes, views, case.scalar_names, [view.name for view in results])
+    writer = Statements(rng, sizes, views, case.scalar_names, [view.name for view in results], floats)
     writer.emit("pid = tl.program_id(0)")
     writer.scope.append(Variable("pid", "index", (), "int32"))
     for view in case.views if programs > 1 else []:

@@ -101,7 +101,7 @@ def _cann() -> str:
     places = [os.environ.get(name) for name in ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME")]
     places += ["/usr/local/Ascend/ascend-toolkit/latest", "/usr/local/Ascend/cann"]
     if found := next((place for place in places if place and os.path.isdir(place)), shutil.which("npu-smi")):
-        return _Note(f"found ({found}), but not used: under Jumar, `npu` is the virtual device")
+        return _Note(f"found ({found}). `npu` is the virtual device, except under --engine cann")
     return "not found, and not needed"
 
 

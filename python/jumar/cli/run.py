@@ -11,6 +11,7 @@ from ..ascendc import program
 from ..errors import SetupError
 
 _SETTINGS = {
+    "engine": ("NAME", "what runs Triton kernels: host (the default), machine, or cann for a real NPU"),
     "soc": ("NAME", "the chip to be (default Ascend910B2)"),
     "devices": ("N", "the number of npu devices (default 8)"),
     "threads": ("N", "the threads for kernels and torch operators (default: torch's choice)"),
@@ -24,21 +25,35 @@ def add_command(commands: Any) -> None:
         usage="jumar run [OPTIONS] (SCRIPT | -m MODULE | -c CODE | SOURCE.cpp ...) [ARGS ...]",
         allow_abbrev=False,
     )
-    for name, (metavar, text) in _SETTINGS.items():
-        parser.add_argument(f"--{name}", metavar=metavar, help=f"{text}; also JUMAR_{name.upper()}")
+    add_settings(parser)
     parser.add_argument(
         "-I", dest="include_dirs", action="append", default=[], metavar="DIR", help="for Ascend C headers"
     )
     parser.add_argument(
         "-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]", help="an Ascend C macro"
     )
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
-    parser.add_argument("-c", dest="code", nargs=argparse.REMAINDER, help="run a string, as python -c does")
-    parser.add_argument("script", metavar="SCRIPT", nargs=argparse.REMAINDER, help="the program and its arguments")
+    add_target(parser)
     parser.set_defaults(command=_run)
 
 
-def _python_arguments(options: argparse.Namespace) -> list[str]:
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    for name, (metavar, text) in _SETTINGS.items():
+        parser.add_argument(f"--{name}", metavar=metavar, help=f"{text}; also JUMAR_{name.upper()}")
+
+
+def apply_settings(options: argparse.Namespace) -> None:
+    for name in _SETTINGS:
+        if (value := getattr(options, name)) is not None:
+            os.environ[f"JUMAR_{name.upper()}"] = value
+
+
+def add_target(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
+    parser.add_argument("-c", dest="code", nargs=argparse.REMAINDER, help="run a string, as python -c does")
+    parser.add_argument("script", metavar="SCRIPT", nargs=argparse.REMAINDER, help="the program and its arguments")
+
+
+def python_arguments(options: argparse.Namespace) -> list[str]:
     # argparse ends an option's values at "--" and gives the rest to the positional.
     for flag, words in (("-m", options.module), ("-c", options.code)):
         if words:
@@ -52,13 +67,13 @@ def _python_arguments(options: argparse.Namespace) -> list[str]:
 
 
 def _run(options: argparse.Namespace) -> NoReturn:
-    arguments = _python_arguments(options)
-    for name in _SETTINGS:
-        if (value := getattr(options, name)) is not None:
-            os.environ[f"JUMAR_{name.upper()}"] = value
+    arguments = python_arguments(options)
+    apply_settings(options)
     if arguments[0] == "--" and arguments[1].endswith(program.SUFFIXES):
         chips.current()
         config.threads()
+        if config.engine() == "cann":
+            raise SetupError("Ascend C programs run on the machine only; --engine cann is for Triton kernels")
         command = program.command_for(arguments[1:], options.include_dirs, options.defines)
         # Python ignores SIGPIPE, which the program would inherit.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)

@@ -40,6 +40,12 @@ class BackEndError(CompileError, triton.TritonError):
     """The compiler refused a kernel that the front end accepted. The vendor calls it MLIRCompilationError."""
 
 
+class OnChipOverflow(BackEndError, triton.OutOfResources):
+    """The kernel does not fit the chip. The autotuner passes over such a configuration."""
+
+    __init__, __str__, __reduce__ = CompileError.__init__, CompileError.__str__, CompileError.__reduce__
+
+
 class FrontEndError(errors.CompilationError, CompileError):
     def __init__(self, src: str | None, node: ast.AST, error_message: str) -> None:
         super().__init__(src, node, None)

@@ -11,6 +11,7 @@ from typing import Any
 from triton import knobs
 from triton.compiler import ASTSource, CompiledKernel
 
+from .. import config
 from ..errors import CompileError, KernelError
 from . import cache, diagnostics
 from .arguments import Layout
@@ -36,7 +37,21 @@ class _Code:
         self.native = host.load(image, parameters)
 
 
-_loaded: weakref.WeakValueDictionary[Any, _Code] = weakref.WeakValueDictionary()
+class _VendorCode:
+    """The same, as the vendor's compiler builds it."""
+
+    def __init__(self, ttir: str, parameters: list[tuple[int, str]], multibuffer: bool | None) -> None:
+        from .. import npu
+        from ..engines.kernel import Kernel
+
+        try:
+            self.native = Kernel(ttir, parameters, multibuffer)
+        except npu.Overflow as error:
+            raise diagnostics.OnChipOverflow(str(error)) from None
+        self.image = self.native.compiled.binary or self.native.compiled.hivm.encode()
+
+
+_loaded: weakref.WeakValueDictionary[Any, _Code | _VendorCode] = weakref.WeakValueDictionary()
 
 
 class _Stages(dict[str, Any]):
@@ -62,13 +77,20 @@ def compile(source: Any, target: Any, given: dict[str, Any]) -> "NpuKernel":
     # The TTIR is the key, not the source: it covers whatever the kernel reached, and the lines in its messages.
     key = hashlib.sha256(f"{backend.hash()}\n{ttir}".encode()).hexdigest()
     layout = Layout(source)
-    identity = (key, *layout.parameters)
+    engine = config.engine()
+    identity = (key, engine, engine != "host" and options.multibuffer, *layout.parameters)
     code = _loaded.get(identity)
     if code is None:
         try:
-            code = _loaded[identity] = _Code(ttir, key, layout.parameters)
+            if engine == "host":
+                code = _Code(ttir, key, layout.parameters)
+            else:
+                code = _VendorCode(ttir, layout.parameters, options.multibuffer)
+        except diagnostics.BackEndError:
+            raise
         except CompileError as error:
             raise diagnostics.BackEndError(str(error)) from None
+        _loaded[identity] = code
     return NpuKernel(source, Metadata(name, key, target, 0, *vars(options).values()), ttir, code, layout)  # type: ignore[call-arg]
 
 
@@ -81,13 +103,17 @@ class NpuKernel(CompiledKernel):
     module = function = None
     n_regs = n_spills = 0
 
-    def __init__(self, source: Any, metadata: Any, ttir: str, code: _Code, layout: Layout) -> None:
+    def __init__(self, source: Any, metadata: Any, ttir: str, code: _Code | _VendorCode, layout: Layout) -> None:
         self.src, self.metadata, self.name, self.hash = source, metadata, metadata.name, metadata.hash
         self.metadata_group: dict[str, str] = {}
         self.kernel = code.image
         self.asm = _Stages({"source": ttir, "ttir": ttir, NpuBackend.binary_ext: code.image})
         self._code, self._layout = code, layout
         self._launch, self._flatten = code.native.launch, layout.flatten
+        if os.environ.get(config.COMPILE_OUT):
+            from ..npu import stages
+
+            self._launch = stages.recording(self._launch, self.name, ttir, metadata.multibuffer)
 
     def __del__(self) -> None:
         """The native kernel unloads itself."""

@@ -68,7 +68,7 @@ void fill_tile(Frame& frame, const Step& /*step*/) { frame.fill(frame.tile(1), f
 constexpr auto kCopyRoutines = std::to_array<Routine>({
     {"load_gm_ubuf", "TTsss", Pipe::Mte2, load_tile},
     {"store_ubuf_gm", "TTs", Pipe::Mte3, store_tile},
-    {"copy_ubuf_ubuf", "TT", Pipe::V, copy_tile},
+    {"copy_ubuf_ubuf", "TT|ss", Pipe::V, copy_tile},  // calls pass a padding that the routine does not take
     {"load_gm_cbuf", "TT|s", Pipe::Mte2, copy_tile},
     {"broadcast_scalar", "sT", Pipe::V, fill_tile},
     {"set_l1", "sT", Pipe::Mte2, fill_tile},

@@ -1,0 +1,65 @@
+"""`jumar compare`."""
+
+import argparse
+import collections
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from .. import activation, config, preflight
+from ..engines import comparison
+from ..errors import SetupError
+from . import doctor, run
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "compare",
+        help="run each Triton launch on a real NPU and on the machine, and report how they differ",
+        usage="jumar compare [--json FILE] (SCRIPT | -m MODULE | -c CODE) [ARGS ...]",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--json", metavar="FILE", default="jumar-comparison.json", help="default %(default)s")
+    run.add_target(parser)
+    parser.set_defaults(command=_compare)
+
+
+def _summarise(launches: list[dict[str, Any]]) -> None:
+    for (kernel, verdict), count in collections.Counter((it["kernel"], it["verdict"]) for it in launches).items():
+        print(f"jumar: {kernel}: {verdict} ({count} of its launches)", file=sys.stderr)
+    if not launches:
+        print("jumar: no Triton kernel was launched, so nothing was compared", file=sys.stderr)
+
+
+def _compare(options: argparse.Namespace) -> int:
+    arguments = run.python_arguments(options)
+    path = Path(options.json)
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise SetupError(f"cannot write the report to {path}")
+    os.environ["JUMAR_ENGINE"] = "cann"
+    preflight.check()
+    activation.pass_to_children()
+    with tempfile.TemporaryDirectory(prefix="jumar-compare-") as folder:
+        try:
+            status = subprocess.call([sys.executable, *arguments], env={**os.environ, comparison.FOLDER: folder})
+        except KeyboardInterrupt:
+            status = 130
+        launches = comparison.gather(Path(folder))
+    report = {
+        "version": comparison.VERSION,
+        "jumar": doctor.jumar_version(),
+        "soc": config.soc(),
+        "status": status,
+        "tolerances": {name.removeprefix("torch."): value for name, value in comparison.TOLERANCES.items()},
+        "launches": launches,
+    }
+    path.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
+    _summarise(launches)
+    print(f"jumar: the report is in {path}", file=sys.stderr)
+    if status:
+        return status if status > 0 else 128 - status
+    return 0 if launches and all(launch["verdict"] == "agree" for launch in launches) else 1
