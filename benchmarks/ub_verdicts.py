@@ -1,6 +1,6 @@
 """Compares the on-chip memory verdicts on Jumar's lowering with those on Triton-Ascend 3.2's, in data/ub_verdicts.csv.
 
-    jumar run benchmarks/ub_verdicts.py [--every N] [--match TEXT]
+jumar run benchmarks/ub_verdicts.py [--every N] [--match TEXT]
 """
 
 import argparse
@@ -21,7 +21,9 @@ def ttir_of(row: dict[str, str]) -> str:
     settings = dict(pair.split("=") for pair in row["params"].split(";"))
     types = ub_kernels.SIGNATURES[row["kernel"]].replace("T", settings.pop("T")).split()
     signature = dict(zip(kernel.arg_names, [*types, *["constexpr"] * len(settings)], strict=True))
-    return triton.compile(ASTSource(kernel, signature, {name: int(size) for name, size in settings.items()})).asm["ttir"]
+    return triton.compile(ASTSource(kernel, signature, {name: int(size) for name, size in settings.items()})).asm[
+        "ttir"
+    ]
 
 
 def verdict(row: dict[str, str]) -> tuple[str, object]:

@@ -19,7 +19,9 @@ Cause = tuple[str, tuple[str, int] | None]
 @functools.cache
 def _has_routine(name: str, libraries: tuple[Path, ...]) -> bool:
     # A bitcode file's names stand in one table without separators, so the next one starts where this one ends.
-    symbol = re.compile(rb"_mlir_ciface_%s(?:_mlir|_Z|__|llvm\.|[^a-z0-9_])" % name.encode())
+    symbol = re.compile(
+        rb"_mlir_ciface_%s(?:_mlir|_Z|__|llvm\.|[^a-z0-9_])" % name.removeprefix("_mlir_ciface_").encode()
+    )
     for library in libraries:
         with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             if symbol.search(content):
@@ -41,10 +43,10 @@ def flaw(hivm: str, chip: Chip) -> Cause | None:
         return "its output has no entry point", None
     if left := _UNLOWERED.search(hivm):
         return f"it has no instruction for {left[1]} on these types", locations.first(left[0], locations.aliases(hivm))
-    libraries = tuple(sorted((vendor.home() / "lib").glob("*.c310.bc" if chip.is_950 else "*.c220.bc")))
+    libraries = tuple(sorted((vendor.home() / "lib").glob("*.c310.bc" if chip.is_950 else "*.ai[cv].bc")))
     for name in _DECLARED.findall(hivm):
         call = re.search(rf"callee = @{name}\b.*", hivm)
         # The shmem library is not in the wheel; it is linked with the last stage.
-        if call and not name.startswith("aclshmem") and not _has_routine(name, libraries):
+        if call and not re.match("(_mlir_ciface_)?aclshmem", name) and not _has_routine(name, libraries):
             return f"its library has no routine {name}", locations.first(call[0], locations.aliases(hivm))
     return None

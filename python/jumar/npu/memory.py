@@ -1,4 +1,4 @@
-"""On-chip memory, as the vendor's compiler planned it: what an accepted kernel uses, and what fills one that overflows."""
+"""On-chip memory as the vendor's compiler planned it: what a kernel uses, and what fills one that overflows."""
 
 import json
 import math
@@ -41,6 +41,10 @@ class _Buffer(NamedTuple):
     tile: Tile
     first: int
     last: int
+
+    def outlives(self, made: "_Buffer") -> bool:
+        """Whether it is live once `made` is. A result may take the place of an operand that it ends."""
+        return self is made or self.first <= made.first < self.last
 
 
 def _measure(text: str) -> tuple[str, int, str] | None:
@@ -110,7 +114,7 @@ def largest_tiles(run: vendor.Run, chip: Chip, multibuffer: bool, space: str) ->
         flags = ("--mlir-print-ir-after-failure", "--mlir-print-debuginfo", "--enable-tuning-mode=true")
         groups = [_dumped(vendor.run(run.linalg, chip, multibuffer, flags).log)]
     moments = (
-        [other.tile for other in group if other.space == space and other.first <= buffer.first <= other.last]
+        [other.tile for other in group if other.space == space and other.outlives(buffer)]
         for group in groups
         for buffer in group
     )

@@ -74,7 +74,8 @@ class Tuner(Autotuner):
     def _bench(self, *args: Any, **kwargs: Any) -> Any:
         if self._stopped:
             return [math.inf] * 3
-        times = super()._bench(*args, **kwargs)
+        with timing.trial():
+            times = super()._bench(*args, **kwargs)
         self._stopped = self._may_stop_early and isinstance(times, list) and timing.is_too_long_to_tune(times[0])
         return times
 

@@ -1,22 +1,40 @@
 """Wall-clock timing on the host: the device interface of `do_bench`, and the autotuner's stopwatch."""
 
+import contextlib
+import contextvars
 import math
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+from .. import config
 
 TUNING_SECONDS = 0.005
 TUNING_RUNS = 20
 TUNING_RUNS_AMONG_RANKS = 3
 LONGEST_TUNED_LAUNCH_MS = 1000
 
+in_trial = contextvars.ContextVar("in_trial", default=False)
+
+
+@contextlib.contextmanager
+def trial() -> Iterator[None]:
+    """Marks the launches with which the autotuner times a configuration."""
+    token = in_trial.set(True)
+    try:
+        yield
+    finally:
+        in_trial.reset(token)
+
 
 def synchronize() -> None:
-    """`npu` work is over when its call returns, but the timed function may have used a GPU."""
+    """Virtual `npu` work is over when its call returns, but the timed function may have used a chip or a GPU."""
     torch = sys.modules.get("torch")
     if torch is not None and torch.cuda.is_initialized():
         torch.cuda.synchronize()
+    if torch is not None and config.engine() == "cann":
+        torch.npu.synchronize()
 
 
 class Event:
@@ -54,10 +72,12 @@ def _needs_another_run(times: list[float]) -> bool:
 def quick_bench(fn: Callable[[], Any], quantiles: Sequence[float] | None = None, **unused: Any) -> Any:
     """Milliseconds per call, from a few runs after a first that compiles."""
     fn()
+    synchronize()
     times: list[float] = []
     while _needs_another_run(times):
         start = time.perf_counter()
         fn()
+        synchronize()
         times.append(time.perf_counter() - start)
     times.sort()
     picked = [times[int(q * (len(times) - 1))] * 1e3 for q in quantiles or (0.5,)]

@@ -24,10 +24,13 @@ Printed lower(std::string_view ttir, const Options& options, ir::Function& funct
   plain_accesses(function);
   carry_scalar_offsets(function);
   simplify(function);
+  fuse_dot_additions(function);
+  simplify(function);
+  if (!options.chip.is_950) guard_accumulators(function);
+  simplify(function);
   analyse_addresses(function);
   simplify(function);
 
-  fuse_dot_additions(function);
   orient_accesses(function);
   lower_pointers(function);
   lower_reductions(function);

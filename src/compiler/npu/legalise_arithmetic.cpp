@@ -38,7 +38,8 @@ Value* legal_cast(Builder& builder, const Op& op) {
       if (from == Elem::I1) return pick(static_cast<int64_t>(encode_float(type.elem, op.code == SToF ? -1 : 1)));
       if (op.code == UToF && from != Elem::I64) {
         input = zero_extended(builder, input, from == Elem::I32 ? Elem::I64 : Elem::I32);
-      } else if (type.elem == Elem::F32 || (type.is_tile() && op.code == SToF && type.elem >= Elem::F16)) {
+      } else if (type.elem == Elem::F32 ||
+                 (type.is_tile() && op.code == SToF && from < Elem::I32 && type.elem == Elem::F16)) {
         return nullptr;
       }
       return builder.convert(builder.make(from == Elem::I64 ? op.code : SToF, type.with(Elem::F32), {input}),
@@ -136,6 +137,20 @@ Value* legal_dot(Builder& builder, const Op& op) {
   return builder.convert(builder.make(Dot, type.with(sum), in), type.elem);
 }
 
+// The vendor's compiler folds a narrowing of an integer product into the cube's output stage, which saturates and
+// scales. A mask of the bits that stay keeps the two apart.
+void shield_integer_products(Function& function) {
+  bool has_product = false;
+  walk(function.body, [&](const Op& op) { has_product |= op.code == Dot && is_integer(op.result()->type.elem); });
+  if (!has_product) return;
+  rewrite(function, function.body, [](Builder& builder, Op& op) {
+    if (op.code != Truncate || op.operands[0]->type.elem != Elem::I32) return false;
+    const int64_t kept = (int64_t{1} << info(op.result()->type.elem).bits) - 1;
+    op.operands[0] = builder.binary(And, op.operands[0], builder.constant(op.operands[0]->type, kept));
+    return false;
+  });
+}
+
 }  // namespace
 
 void legalise_arithmetic(Function& function) {
@@ -150,6 +165,7 @@ void legalise_arithmetic(Function& function) {
       return op.result()->replacement != nullptr;
     });
   }
+  shield_integer_products(function);
 }
 
 }  // namespace jumar::npu

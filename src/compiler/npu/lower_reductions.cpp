@@ -1,6 +1,8 @@
-// The vendor's library for the 910B lacks the routine that its own argmax calls, and its reductions take any combiner
-// for the one op that it ends with. So only plain combiners are left to it.
+// The vendor's compiler takes any combiner for the one op that it ends with, and not every build of its library has
+// the routine that its own argmax calls. So only plain combiners are left to it.
+#include <algorithm>
 #include <cmath>
+
 #include <unordered_map>
 
 #include "compiler/npu/passes.h"

@@ -18,6 +18,9 @@ void lower_shmem(ir::Function& function, const Chip& chip);
 // Leaves only accesses that a copy can do: a load is padded with one scalar, and an atomic that needs no lock is plain.
 void plain_accesses(ir::Function& function);
 
+// Makes a sum of products right when its loop makes no trip.
+void guard_accumulators(ir::Function& function);
+
 // Turns pointers into integers. After it, the base of an Access is a root, an AddPtr of a root, or a Bitcast of an
 // address, and its strides and scales count elements. A root is a parameter or the result of a Call.
 void lower_pointers(ir::Function& function);

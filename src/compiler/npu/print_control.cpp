@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/npu/counting.h"
 #include "compiler/npu/printer.h"
 
 namespace jumar::npu {
@@ -22,8 +23,6 @@ bool contains(const Op& op, bool (*wanted)(const Op&)) {
   for (const Block* block : op.blocks) walk(*block, [&](const Op& inner) { found |= wanted(inner); });
   return found;
 }
-
-auto exit_test(const Block& body) { return std::ranges::find(body.ops, While, &Op::code); }
 
 }  // namespace
 
@@ -144,24 +143,17 @@ Vals Printer::branch(const Op& op) {
 // scf.for only counts up, so a loop whose step may be negative counts its trips instead.
 std::optional<Vals> Printer::counted_loop(const Op& op) {
   const Block& block = *op.blocks[0];
-  if (op.attributes[0] == 0 || block.arguments.empty()) return std::nullopt;
-  const Value* counter = block.arguments[0];
-  const Value* next = block.yielded()[0];
-  const Value* test = (*exit_test(block))->operands[0];
-  const bool either_way = test->is(Select);
-  if (either_way) test = test->operand(2);
-  if (!test->is(Compare) || test->operand(0) != counter || !next->is(Add) || next->operand(0) != counter) {
-    return std::nullopt;
-  }
+  const auto range = Counting::of(op);
+  if (!range) return std::nullopt;
   const auto outside = [&](Value* value) {
     return value->is(Constant) ? out_.constant(Elem::I64, value->def->attributes[0]) : of(value);
   };
   const Val first = of(op.operands[0]);
-  const Val end = outside(test->operand(1));
-  const Val step = outside(next->operand(1));
+  const Val end = outside(range->end);
+  const Val step = outside(range->step);
   const Val zero = out_.constant(Elem::I64, 0);
   const Val one = out_.constant(Elem::I64, 1);
-  const bool upward = step.known > 0 || (!either_way && !step.known);
+  const bool upward = range->upward;
   Val trips;
   if (!upward) {
     const Val down = out_.compare("slt", step, zero);

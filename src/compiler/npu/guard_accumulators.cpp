@@ -1,0 +1,93 @@
+// On the 910B, the vendor's compiler starts a loop's sum of products in its first trip. So a loop that makes no trip
+// gives whatever the cube's accumulator held before.
+
+#include "compiler/npu/counting.h"
+#include "compiler/npu/passes.h"
+#include "ir/access.h"
+
+namespace jumar::npu {
+namespace {
+
+using namespace ir;
+using enum Opcode;
+
+bool is_sum_of_products(const Value* value) {
+  if (!value->is(Loop) && !value->is(If)) return value->is(Dot);
+  const auto index = std::ranges::find(value->def->results, value) - value->def->results.begin();
+  return std::ranges::any_of(value->def->blocks,
+                             [&](const Block* block) { return is_sum_of_products(block->yielded()[index]); });
+}
+
+bool is_loaded_in(const Block& body, const Value* tile) {
+  while (tile->is(Transpose) || tile->is(Reshape) || tile->is(FCast)) tile = tile->operand(0);
+  return tile->is(Load) && tile->block() == &body;
+}
+
+// Whether a trip in which every load gives zeros leaves memory and the sums as they were.
+bool can_idle(const Block& body, const std::vector<size_t>& sums) {
+  const auto is_harmless = [](const Op* op) { return op->blocks.empty() && op->kind() != OpClass::Effect; };
+  return std::ranges::all_of(body.ops, is_harmless) && std::ranges::all_of(sums, [&](size_t index) {
+           const Value* dot = body.yielded()[index];
+           return dot->operand(2) == body.arguments[index] && is_loaded_in(body, dot->operand(0)) &&
+                  is_loaded_in(body, dot->operand(1));
+         });
+}
+
+void idle_unless(Builder& builder, Block& body, const Counting& range, Value* runs) {
+  Value* end = builder.select(runs, range.end, builder.binary(Add, range.first, range.step));
+  for (const Value* compare : range.compares) compare->def->operands[1] = end;
+  rewrite(builder.function(), body, [&](Builder& inner, Op& op) {
+    if (op.code != Load) return false;
+    Access access = Access::of(op);
+    Value* enabled = inner.broadcast(runs, access.data->type.shape);
+    access.mask = access.mask != nullptr ? inner.binary(And, access.mask, enabled) : enabled;
+    if (constant_bits(access.data) != 0) {
+      access.data = inner.select(runs, access.data, inner.constant(access.data->type, 0));
+    }
+    access.write_to(op);
+    return false;
+  });
+}
+
+Value* either(Builder& builder, Value* condition, Value* if_true, Value* if_false) {
+  Op* branch = builder.add(If, {condition}, {if_true->type});
+  for (Value* value : {if_true, if_false}) builder.open(branch).add(Yield, {value});
+  return branch->result();
+}
+
+// One idle trip keeps a plain product on the cube. Any other sum is chosen after the loop, on the vector core.
+bool guard(Builder& builder, Op& op) {
+  auto range = op.code == Loop ? Counting::of(op) : std::nullopt;
+  if (!range) return false;
+  Block& body = *op.blocks[0];
+  std::vector<size_t> sums;
+  for (size_t index = 0; index < op.results.size(); ++index) {
+    if (is_sum_of_products(body.yielded()[index])) sums.push_back(index);
+  }
+  if (sums.empty()) return false;
+  for (Value** value : {&range->end, &range->step}) {
+    if (const auto known = constant_bits(*value)) *value = builder.index(*known);
+  }
+  Value* down =
+      range->upward ? builder.constant({Elem::I1}, 0) : builder.compare(Predicate::Lt, range->step, builder.index(0));
+  Value* runs = builder.select(down, builder.compare(Predicate::Gt, range->first, range->end),
+                               builder.compare(Predicate::Lt, range->first, range->end));
+  if (constant_bits(runs) == 1) return false;
+  const bool idles = can_idle(body, sums);
+  if (idles) idle_unless(builder, body, *range, runs);
+  builder.append(&op);
+  for (size_t index = 1; index < op.results.size(); ++index) {
+    if ((std::ranges::count(sums, index) != 0) == idles) continue;
+    Value* old = op.results[index];
+    op.results[index] = builder.function().add_result(&op, old->type);
+    op.results.pop_back();
+    old->replacement = either(builder, runs, op.results[index], op.operands[index]);
+  }
+  return true;
+}
+
+}  // namespace
+
+void guard_accumulators(Function& function) { rewrite(function, function.body, guard); }
+
+}  // namespace jumar::npu
