@@ -1,4 +1,4 @@
-"""Native code in the cache. Each file ends with the digest of the rest, since loading a truncated one kills the process."""
+"""Native code in the cache. A file ends with the digest of the rest: loading a truncated one kills the process."""
 
 import hashlib
 from pathlib import Path

@@ -71,7 +71,8 @@ void TilingDef::declare(std::string& text) const {
         .append(field.type == jumar::Type::Other ? structure(field).name_ : name_of(field.type))
         .append(" ")
         .append(field.name);
-    own.append(field.count != 0 ? "[" + std::to_string(field.count) + "] = {};\n" : " = {};\n");
+    if (field.count != 0) own.append("[").append(std::to_string(field.count)).append("]");
+    own.append(" = {};\n");
   }
   text += own + "};\n";
 }

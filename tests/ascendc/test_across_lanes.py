@@ -37,28 +37,88 @@ for dtype, tag, lanes in ((torch.float32, "float", 64), (torch.float16, "half", 
         "Gather(y, a, b.ReinterpretCast<uint32_t>(), 0, 100)", [x, offsets * x.element_size()], x[offsets]
     )
     for name, code, want in (
-        ("select", "Compare(m, a, b, CMPMODE::LT, 2048); Select(y, m, a, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, 2001)", torch.minimum(x, other)[:2001]),
-        ("select_scalar", "CompareScalar(m, a, T(0), CMPMODE::GT, 2048); Select(y, m, a, T(0), SELMODE::VSEL_TENSOR_SCALAR_MODE, 2048)", x.relu()),
-        ("select_same_bits", "m = a < b; Select(y, m, a, b, SELMODE::VSEL_CMPMASK_SPR, 2048)", torch.where((x < other)[:lanes].repeat(2048 // lanes), x, other)),
-        ("compact", "uint64_t kept; CompareScalar(m, a, T(0), CMPMODE::GT, 2048); GatherMask(y, a, m.ReinterpretCast<Bits>(), true, 2001, {1, 1, 8, 8}, kept); y(kept) = 0", F.pad(x[:2001][x[:2001] > 0], (0, 1))),
+        (
+            "select",
+            "Compare(m, a, b, CMPMODE::LT, 2048); Select(y, m, a, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, 2001)",
+            torch.minimum(x, other)[:2001],
+        ),
+        (
+            "select_scalar",
+            "CompareScalar(m, a, T(0), CMPMODE::GT, 2048); "
+            "Select(y, m, a, T(0), SELMODE::VSEL_TENSOR_SCALAR_MODE, 2048)",
+            x.relu(),
+        ),
+        (
+            "select_same_bits",
+            "m = a < b; Select(y, m, a, b, SELMODE::VSEL_CMPMASK_SPR, 2048)",
+            torch.where((x < other)[:lanes].repeat(2048 // lanes), x, other),
+        ),
+        (
+            "compact",
+            "uint64_t kept; CompareScalar(m, a, T(0), CMPMODE::GT, 2048); "
+            "GatherMask(y, a, m.ReinterpretCast<Bits>(), true, 2001, {1, 1, 8, 8}, kept); y(kept) = 0",
+            F.pad(x[:2001][x[:2001] > 0], (0, 1)),
+        ),
         ("every_fourth", "uint64_t kept; GatherMask(y, a, 4, false, 0, {1, 3, 8, 0}, kept)", x[1 : 3 * lanes : 4]),
         ("sum_order", "ReduceSum(y, a, b, 2000)", in_order[None]),
         ("largest", "ReduceMax(y, a, b, 2001)", x[:2001].max()[None]),
-        ("smallest_with_index", "ReduceMin(y, a, b, 2001, true)", torch.stack([x[:2001].min(), x[:2001].argmin().to(index_type).view(dtype)])),
-        ("repeat_sums", "WholeReduceSum(y, a, 32, 5, 2, 1, 8)", placed(10, torch.arange(5) * 2, tree_sum(repeats[:5, :32]))),
-        ("repeat_maxima", "WholeReduceMax(y, a, L, 3, 1, 1, 8)", torch.stack([repeats[:3].amax(1), repeats[:3].argmax(1).to(index_type).view(dtype)], 1).flatten()),
-        ("block_maxima", "BlockReduceMax(y, a, 2, L / 2, 1, 1, 8)", placed(16, [0, 1, 2, 3, 8, 9, 10, 11], blocks.amax(1)[[0, 1, 2, 3, 8, 9, 10, 11]])),
+        (
+            "smallest_with_index",
+            "ReduceMin(y, a, b, 2001, true)",
+            torch.stack([x[:2001].min(), x[:2001].argmin().to(index_type).view(dtype)]),
+        ),
+        (
+            "repeat_sums",
+            "WholeReduceSum(y, a, 32, 5, 2, 1, 8)",
+            placed(10, torch.arange(5) * 2, tree_sum(repeats[:5, :32])),
+        ),
+        (
+            "repeat_maxima",
+            "WholeReduceMax(y, a, L, 3, 1, 1, 8)",
+            torch.stack([repeats[:3].amax(1), repeats[:3].argmax(1).to(index_type).view(dtype)], 1).flatten(),
+        ),
+        (
+            "block_maxima",
+            "BlockReduceMax(y, a, 2, L / 2, 1, 1, 8)",
+            placed(16, [0, 1, 2, 3, 8, 9, 10, 11], blocks.amax(1)[[0, 1, 2, 3, 8, 9, 10, 11]]),
+        ),
         ("pair_sums", "PairReduceSum(y, a, 2, L, 1, 1, 8)", x[: 2 * lanes].view(-1, 2).sum(1)),
         ("brcb", "Brcb(y, a, 2, {1, 8})", x[:16].repeat_interleave(lanes // 8)),
-        ("broadcast_columns", "uint32_t to[] = {5, 21}, from[] = {5, 1}; Broadcast<T, 2, 1>(y, a, to, from)", x[:5].repeat_interleave(21)),
-        ("broadcast_rows", "uint32_t to[] = {5, 32}, from[] = {1, 32}; BroadCast<T, 2, 0>(y, a, to, from)", x[:32].repeat(5)),
+        (
+            "broadcast_columns",
+            "uint32_t to[] = {5, 21}, from[] = {5, 1}; Broadcast<T, 2, 1>(y, a, to, from)",
+            x[:5].repeat_interleave(21),
+        ),
+        (
+            "broadcast_rows",
+            "uint32_t to[] = {5, 32}, from[] = {1, 32}; BroadCast<T, 2, 0>(y, a, to, from)",
+            x[:32].repeat(5),
+        ),
         ("unpad", "UnPad(y, a, {0, 3}, UnPadTiling{4, 16})", x[:64].view(4, 16)[:, :13].flatten()),
-        ("channels_last", "Transpose(y, a, m, {2, 3, 4, 8, TransposeType::TRANSPOSE_NCHW2NHWC})", x[:192].view(2, 3, 32).mT.flatten()),
-        ("transposed_blocks", "LocalTensor<T> to[16], from[16]; for (int k = 0; k < 16; ++k) to[k] = y[k * L / 8], from[k] = a[k * L / 8]; TransDataTo5HD(to, from, {})", blocks[:16].T.flatten()),
+        (
+            "channels_last",
+            "Transpose(y, a, m, {2, 3, 4, 8, TransposeType::TRANSPOSE_NCHW2NHWC})",
+            x[:192].view(2, 3, 32).mT.flatten(),
+        ),
+        (
+            "transposed_blocks",
+            "LocalTensor<T> to[16], from[16]; for (int k = 0; k < 16; "
+            "++k) to[k] = y[k * L / 8], from[k] = a[k * L / 8]; TransDataTo5HD(to, from, {})",
+            blocks[:16].T.flatten(),
+        ),
         ("full_sort", "Sort<T, true>(r, a, i, r, 8); Extract(y, i, r, 8)", order.values),
-        ("sorted_indices", "Sort<T, true>(r, a, i, r, 8); Extract(y, i, r, 8); for (int k = 0; k < 256; ++k) y(k) = int32_t(i(k))", order.indices.to(dtype)),
-        ("merge", "uint16_t n[] = {32, 32, 32, 0}; constexpr int R = GetSortLen<T>(32); Sort32(r, a, i, 3); MrgSort(b, {r, r[R], r[2 * R], r}, {n, false, 7, 1}); Extract(y, i, b, 3)", x[:96].sort(descending=True).values),
-    ):  # fmt: skip
+        (
+            "sorted_indices",
+            "Sort<T, true>(r, a, i, r, 8); Extract(y, i, r, 8); for (int k = 0; k < 256; ++k) y(k) = int32_t(i(k))",
+            order.indices.to(dtype),
+        ),
+        (
+            "merge",
+            "uint16_t n[] = {32, 32, 32, 0}; constexpr int R = GetSortLen<T>(32); Sort32(r, a, i, 3); "
+            "MrgSort(b, {r, r[R], r[2 * R], r}, {n, false, 7, 1}); Extract(y, i, b, 3)",
+            x[:96].sort(descending=True).values,
+        ),
+    ):
         start = f"using T = {tag}; using Bits [[maybe_unused]] = uint{2048 // lanes}_t; constexpr int L = {lanes};"
         start += "auto m = Spare<uint8_t>(256); auto r = Spare<T>(1024); auto i = Spare<uint32_t>(256);"
         start += "CreateVecIndex(i.ReinterpretCast<int32_t>(), 0, 256);"
@@ -68,13 +128,27 @@ for dtype, tag, lanes in ((torch.float32, "float", 64), (torch.float16, "half", 
     for name, code, want in (
         ("row_sums", "Sum(y, a, {32, 64, 61})", rows[:, :61].sum(1)),
         ("row_means", "Mean(y, a, {32, 64, 61})", rows[:, :61].mean(1)),
-        ("column_maxima", "uint32_t shape[] = {32, 64}; ReduceMax<T, Pattern::Reduce::RA>(y, a, shape, true)", rows.amax(0)),
+        (
+            "column_maxima",
+            "uint32_t shape[] = {32, 64}; ReduceMax<T, Pattern::Reduce::RA>(y, a, shape, true)",
+            rows.amax(0),
+        ),
         ("running_sums", "CumSum(y, b, a, {32, 64})", rows.cumsum(1)),
         ("softmax", "SoftMax(y, sum, top, a, {}, {32, 64, 32, 64})", rows.softmax(1)),
-        ("online_softmax", "SoftMaxShapeInfo s{2, 64, 2, 64}; SoftmaxFlashV2(b, sum, top, a, b, sum, top, {}, s); SoftmaxFlashV2<T, true>(b, sum, top, a[128], b[512], sum, top, {}, s); SimpleSoftMax(y, sum, top, a, {}, s)", torch.cat([rows[:2], rows[2:4]], 1).softmax(1)[:, :64]),
-        ("layer_norm", "LayerNorm(y, b[512], b[1024], a, b, b, T(0.5f), {1, 32, 64, 64})", F.layer_norm(rows, (64,), gamma, gamma, 0.5)),
+        (
+            "online_softmax",
+            "SoftMaxShapeInfo s{2, 64, 2, 64}; SoftmaxFlashV2(b, sum, top, a, b, sum, top, {}, s); "
+            "SoftmaxFlashV2<T, true>(b, sum, top, a[128], b[512], sum, top, {}, s); "
+            "SimpleSoftMax(y, sum, top, a, {}, s)",
+            torch.cat([rows[:2], rows[2:4]], 1).softmax(1)[:, :64],
+        ),
+        (
+            "layer_norm",
+            "LayerNorm(y, b[512], b[1024], a, b, b, T(0.5f), {1, 32, 64, 64})",
+            F.layer_norm(rows, (64,), gamma, gamma, 0.5),
+        ),
         ("rms_norm", "RmsNorm(y, a, b, T(0.5f), {1, 32, 64, 64})", F.rms_norm(rows, (64,), gamma, 0.5)),
-    ):  # fmt: skip
+    ):
         start = f"using T = {tag}; auto sum = Spare<float>(256), top = Spare<float>(256);"
         CASES[f"{name}_{tag}"] = Case(start + code, [x, other], want.flatten().to(dtype), 2e-5 if lanes == 64 else 2e-3)
 

@@ -10,7 +10,8 @@ CASES = {}
 INF, NAN = math.inf, math.nan
 
 ANYWHERE = {
-    "Abs": torch.abs, "Exp": torch.exp, "Relu": torch.relu, "Tanh": torch.tanh, "Sigmoid": torch.sigmoid, "Erf": torch.erf,
+    "Abs": torch.abs, "Exp": torch.exp, "Relu": torch.relu, "Tanh": torch.tanh, "Sigmoid": torch.sigmoid,
+    "Erf": torch.erf,
     "Erfc": torch.erfc, "Sin": torch.sin, "Cos": torch.cos, "Atan": torch.atan, "Sinh": torch.sinh, "Cosh": torch.cosh,
     "Asinh": torch.asinh, "Floor": torch.floor, "Ceil": torch.ceil, "Round": torch.round, "Trunc": torch.trunc,
     "Frac": torch.frac, "Sign": torch.sign, "Silu": F.silu, "Gelu": lambda x: F.gelu(x, approximate="tanh"),
@@ -119,7 +120,8 @@ CASES |= {
         "SetVectorMask<float>(3); Abs(y, a, 1); Abs<float, false>(y, a, MASK_PLACEHOLDER, 1, {})", [x], x[:64].abs()
     ),
     "counter_mode": Case(
-        "SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER>(70); Abs<float, false>(y, a, MASK_PLACEHOLDER, 1, {1, 1, 16, 8})",
+        "SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER>(70); "
+        "Abs<float, false>(y, a, MASK_PLACEHOLDER, 1, {1, 1, 16, 8})",
         [x],
         placed(256, walk(torch.arange(64), 2, 1, 16).flatten()[:70], x[:70].abs()),
     ),

@@ -74,7 +74,8 @@ CASES |= {
         values.half()[:256].view(2, 128)[:, :64].flatten().float(),
     ),
     "narrows_in_place": Case(
-        "Cast(a.ReinterpretCast<half>(), a, RoundMode::CAST_NONE, 1112); Adds(y, a.ReinterpretCast<half>(), half(0), 1112)",
+        "Cast(a.ReinterpretCast<half>(), a, RoundMode::CAST_NONE, 1112); "
+        "Adds(y, a.ReinterpretCast<half>(), half(0), 1112)",
         [values],
         values.half(),
     ),

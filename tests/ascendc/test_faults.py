@@ -23,11 +23,20 @@ FAULTS = {
     "scalar_past_ub": ("g.SetValue(0, u.GetValue(1 << 20))", "the element is out of bounds"),
     "negative_count": ("Abs(u, u, n - 9)", "the count is -"),
     "no_buffer": ("LocalTensor<float> none; Abs(none, u, 8)", "has no buffer"),
-    "gather_offset": ("Duplicate(u.ReinterpretCast<uint32_t>(), 1U << 30, 8); Gather(u[8], u, u.ReinterpretCast<uint32_t>(), 0, 8)", "outside UB"),
+    "gather_offset": (
+        "Duplicate(u.ReinterpretCast<uint32_t>(), 1U << 30, 8); Gather(u[8], u, u.ReinterpretCast<uint32_t>(), 0, 8)",
+        "outside UB",
+    ),
     "empty_queue": ("TQue<TPosition::VECIN, 1> q; pipe.InitBuffer(q, 1, 32); q.DeQue<float>()", "empty queue"),
-    "no_free_buffer": ("TQue<TPosition::VECIN, 1> q; pipe.InitBuffer(q, 1, 32); q.AllocTensor<float>(); q.AllocTensor<float>()", "FreeTensor"),
+    "no_free_buffer": (
+        "TQue<TPosition::VECIN, 1> q; pipe.InitBuffer(q, 1, 32); q.AllocTensor<float>(); q.AllocTensor<float>()",
+        "FreeTensor",
+    ),
     "no_init_buffer": ("TBuf<> b; b.Get<float>()", "InitBuffer"),
-    "unmatched_wait": ("SetFlag<HardEvent::MTE2_V>(0); WaitFlag<HardEvent::MTE2_V>(1)", "unmatched wait: no SetFlag for MTE2_V with event id 1"),
+    "unmatched_wait": (
+        "SetFlag<HardEvent::MTE2_V>(0); WaitFlag<HardEvent::MTE2_V>(1)",
+        "unmatched wait: no SetFlag for MTE2_V with event id 1",
+    ),
     "unmatched_cross_wait": ("CrossCoreWaitFlag(4)", "cross-core flag 4 never arrives"),
     "partial_barrier": ("if (GetBlockIdx() > 0) SyncAll()", "deadlock: 47 of 60|deadlock: 48 of 60"),
     "endless_polling": ("do DataCopy(u, g, 8); while (u(0) == 0)", "JUMAR_WAIT_TIMEOUT"),
@@ -36,17 +45,27 @@ FAULTS = {
     "wild_scalar": ("g.SetValue(-(1L << 30), 1.0f)", "a wild address"),
     "no_global_buffer": ("GlobalTensor<float> none; u(0) = none.GetValue(3)", "SetGlobalBuffer"),
     "wild_pointer": ("((__gm__ float*)x)[1L << 44] = 1", "a wild address"),
-    "stack_overflow": ("volatile char big[600000]; for (int k = 599999; k > 0; --k) big[k] = 1", "stack has overflowed"),
+    "stack_overflow": (
+        "volatile char big[600000]; for (int k = 599999; k > 0; --k) big[k] = 1",
+        "stack has overflowed",
+    ),
     "division": ("g.SetValue(0, 100 / (n - 1))", "divided by zero"),
-    "rounding_mode": ("Cast(u.ReinterpretCast<int32_t>(), u, RoundMode::CAST_NONE, 8)", "no Cast from float to int32_t with CAST_NONE; it has CAST_RINT"),
-    "integer_order": ("Compares(u[64].ReinterpretCast<uint8_t>(), u.ReinterpretCast<int32_t>(), 0, CMPMODE::LT, 64)", "only with CMPMODE::EQ"),
+    "rounding_mode": (
+        "Cast(u.ReinterpretCast<int32_t>(), u, RoundMode::CAST_NONE, 8)",
+        "no Cast from float to int32_t with CAST_NONE; it has CAST_RINT",
+    ),
+    "integer_order": (
+        "Compares(u[64].ReinterpretCast<uint8_t>(), u.ReinterpretCast<int32_t>(), 0, CMPMODE::LT, 64)",
+        "only with CMPMODE::EQ",
+    ),
     "ub_to_l1": ("DataCopy(Spare<float, TPosition::A1>(8), u, 8)", "no path from UB to L1"),
     "assertion": ("ascendc_assert(n == 2)", "assertion failed: n == 2"),
-}  # fmt: skip
+}
 OTHERS = {
     "endless": "while (n) {}",
     "sound": "g.SetValue(GetBlockIdx(), 3.0f)",
-    "prints": r'printf("%d %5.2f %s %x%%\n", -(1L << 40), half(1.5f), "hi", 255); Duplicate(u, 0.5f, 8); DumpTensor(u, 9, 2)',
+    "prints": r'printf("%d %5.2f %s %x%%\n", -(1L << 40), half(1.5f), "hi", 255);'
+    "Duplicate(u, 0.5f, 8); DumpTensor(u, 9, 2)",
 }
 
 START = "(GM_ADDR x, int n) { TPipe pipe; auto g = Global<float>(x); auto u = Spare<float>(128);"
@@ -90,5 +109,6 @@ def test_ctrl_c_stops_an_endless_loop(module):
 def test_printing(module, capfd):
     module.prints[1](torch.zeros(128).npu(), 1)
     assert capfd.readouterr().out == (
-        "-1099511627776  1.50 hi ff%\nDumpTensor: desc=9, block=0, data_type=float, position=UB, dump_size=2\n[0.5, 0.5]\n"
+        "-1099511627776  1.50 hi ff%\nDumpTensor: desc=9, block=0, data_type=float, position=UB, "
+        "dump_size=2\n[0.5, 0.5]\n"
     )

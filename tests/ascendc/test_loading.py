@@ -79,7 +79,8 @@ def module(tmp_path_factory):
     #define DEFINE(name, value) __global__ __aicore__ void name(__gm__ float* y) { *y = value; }
     namespace inner { DEFINE(from_macro, 4) }
     template <class T> __global__ __aicore__ void sized(__gm__ float* y) { *y = int(sizeof(T)); }
-    __global__ __vector__ void takes(__gm__ float* y, uint8_t small, int64_t large, half h, bool flag, Pair pair, GM_ADDR tiling) {
+    __global__ __vector__ void takes(__gm__ float* y, uint8_t small, int64_t large, half h, bool flag,
+                                     Pair pair, GM_ADDR tiling) {
       GET_TILING_DATA_WITH_STRUCT(Pair, data, tiling);
       y[0] = int(small), y[1] = large, y[2] = h, y[3] = int(flag), y[4] = pair.second, y[5] = data.first;
     }

@@ -62,7 +62,8 @@ OP_ADD(ScaleIt);
 }
 """
 KERNEL = """#include "kernel_operator.h"
-extern "C" __global__ __aicore__ void scale_it(GM_ADDR x, GM_ADDR bias, GM_ADDR y, GM_ADDR facts, GM_ADDR workspace, GM_ADDR tiling) {
+extern "C" __global__ __aicore__ void scale_it(GM_ADDR x, GM_ADDR bias, GM_ADDR y, GM_ADDR facts,
+                                               GM_ADDR workspace, GM_ADDR tiling) {
   GET_TILING_DATA(data, tiling);
   auto* spare = (__gm__ float*)AscendC::GetUserWorkspace(workspace);
   for (int k = 0; k < data.inner.length; ++k) {

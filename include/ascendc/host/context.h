@@ -69,6 +69,7 @@ struct OperatorCall {
   gert::RuntimeAttrs attributes;
   gert::TilingData tiling;
   std::array<size_t, 16> workspaces{};
+  size_t workspace_count = 0;
   uint32_t blocks = 0;
   uint64_t tiling_key = 0;
   bool clears_outputs = false;
@@ -133,8 +134,10 @@ class TilingContext : public jumar::ascendc::Context {
   [[nodiscard]] uint32_t GetBlockDim() const { return call_.blocks; }
   [[nodiscard]] uint64_t GetTilingKey() const { return call_.tiling_key; }
   size_t* GetWorkspaceSizes(size_t count) {
+    call_.workspace_count = count;
     return count <= call_.workspaces.size() ? call_.workspaces.data() : nullptr;
   }
+  [[nodiscard]] size_t GetWorkspaceNum() const { return call_.workspace_count; }
   TilingData* GetRawTilingData() { return &call_.tiling; }
 
   template <class T>
@@ -169,5 +172,16 @@ class InferDataTypeContext : public jumar::ascendc::Context {
 };
 
 #undef JUMAR_OF_INPUTS
+
+// Only the vendor's graph compiler calls the functions that take these two.
+class TilingParseContext {};
+
+class InferShapeRangeContext {
+ public:
+  using Range = std::array<Shape*, 2>;
+
+  [[nodiscard]] const Range* GetInputShapeRange(size_t /*index*/) const { return nullptr; }
+  Range* GetOutputShapeRange(size_t /*index*/) { return nullptr; }
+};
 
 }  // namespace gert

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <iostream>
 #include <limits>
 #include <map>
 #include <memory>
@@ -47,6 +48,17 @@ class Shape {
 
  private:
   std::vector<int64_t> dims_;
+};
+
+class Operator {};
+
+class AscendString {
+ public:
+  AscendString(const char* text = "") : text_(text) {}
+  [[nodiscard]] const char* GetString() const { return text_.c_str(); }
+
+ private:
+  std::string text_;
 };
 
 }  // namespace ge

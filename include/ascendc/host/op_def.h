@@ -83,6 +83,8 @@ class OpAICoreConfig {
   OpParamDef& Input(const char* /*name*/) { return unused_; }
   OpParamDef& Output(const char* /*name*/) { return unused_; }
   OpAICoreConfig& ExtendCfgInfo(const char* key, const char* value) { return settings[key] = value, *this; }
+  JUMAR_IGNORED(OpAICoreConfig, AsyncFlag, bool)
+  JUMAR_IGNORED(OpAICoreConfig, RangeLimitValue, const char*)
   JUMAR_IGNORED(OpAICoreConfig, DynamicCompileStaticFlag, bool)
   JUMAR_IGNORED(OpAICoreConfig, DynamicFormatFlag, bool)
   JUMAR_IGNORED(OpAICoreConfig, DynamicRankSupportFlag, bool)
@@ -102,6 +104,9 @@ class OpAICoreDef {
   OpAICoreDef& AddConfig(const char* chip, const OpAICoreConfig& config = OpAICoreConfig()) {
     return chips[chip] = config, *this;
   }
+  JUMAR_IGNORED(OpAICoreDef, SetTilingParse, ge::graphStatus (*)(gert::TilingParseContext*))
+  template <class Function>
+  JUMAR_IGNORED(OpAICoreDef, SetCheckSupport, Function)
 
   ge::graphStatus (*tiling)(gert::TilingContext*) = nullptr;
   std::map<std::string, OpAICoreConfig> chips;
@@ -119,6 +124,7 @@ class OpDef {
   OpDef& SetInferDataType(ge::graphStatus (*function)(gert::InferDataTypeContext*)) {
     return infer_type = function, *this;
   }
+  JUMAR_IGNORED(OpDef, SetInferShapeRange, ge::graphStatus (*)(gert::InferShapeRangeContext*))
 
   std::string name;
   std::deque<OpParamDef> inputs, outputs;

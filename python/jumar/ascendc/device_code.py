@@ -1,4 +1,4 @@
-"""Reads GCC's dump of a translation unit: which cores each kernel needs, and what the vendor's compiler would refuse."""
+"""Reads GCC's dump of a source: which cores each kernel needs, and what the vendor's compiler would refuse."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -65,9 +65,8 @@ class Unit:
         }
         self.source = source
 
-    def _reached_from(self, roots: Iterable[str], *, enter_ours: bool) -> dict[str, None]:
-        reached, waiting = dict.fromkeys(roots), []
-        waiting += reached
+    def _reached_from(self, roots: list[str], *, enter_ours: bool) -> dict[str, None]:
+        reached, waiting = dict.fromkeys(roots), list(roots)
         while waiting:
             symbol = waiting.pop()
             if (function := self._function(symbol)) is None or (not enter_ours and _OURS.match(symbol)):

@@ -26,7 +26,7 @@ _NOISE = [
 ]
 _HINTS = {
     r"'DTYPE_\w+'": "DTYPE_<NAME> exists only for the inputs and outputs that the operator declares",
-    r"'(expf?|logf?|log1pf?|sqrtf|tanhf?|powf?|fabsf?|fm(ax|in)f?|erff?|sinf?|cosf?|floorf?|ceilf?)' was not declared": (
+    r"'(exp|log|log1p|sqrt|tanh|pow|fabs|fmax|fmin|erf|sin|cos|floor|ceil)f?' was not declared": (
         "a kernel has no C maths library, apart from sqrt, abs, min and max; use the vector functions"
     ),
     r"'Subs'": "this chip has no Subs: use Adds with the negated scalar",
@@ -37,7 +37,7 @@ _HINTS = {
     ),
     r"call to '(Adds|Muls|Maxs|Mins|Duplicate|LeakyRelu)\(": "the scalar must have exactly the tensor's element type",
     r"call to 'Reduce(Sum|Max|Min)[(<]": "it takes a destination, a source, a work tensor and a count",
-    r"'(RpSort16|MrgSort4|ProposalConcat|ProposalExtract|DataCopyEnhancedParams)'": "that is for older chips than the 910B",
+    r"'(RpSort16|MrgSort4|Proposal(Concat|Extract)|DataCopyEnhancedParams)'": "that is for chips before the 910B",
 }
 
 
@@ -68,7 +68,10 @@ def _shorten(cause: str) -> str:
     for pattern, plain in _NOISE:
         cause = re.sub(pattern, plain, cause)
     if "RegisteredTilingData" in cause:
-        return "GET_TILING_DATA needs a tiling structure: REGISTER_TILING_DATA_CLASS in op_host, or REGISTER_TILING_DEFAULT"
+        return (
+            "GET_TILING_DATA needs a tiling structure: REGISTER_TILING_DATA_CLASS in op_host, or "
+            "REGISTER_TILING_DEFAULT"
+        )
     hint = next((f" ({text})" for pattern, text in _HINTS.items() if re.search(pattern, cause)), "")
     return (cause if len(cause) <= _LONGEST else cause[:_LONGEST] + "...") + hint
 

@@ -90,7 +90,8 @@ class Kernel:
             raise self._error(f"the launch has {blocks} blocks; it must have 1 to 65535")
         if len(arguments) != len(self._parameters):
             raise self._error(
-                f"it takes {len(self._parameters)} arguments ({', '.join(self.parameter_names)}), and got {len(arguments)}"
+                f"it takes {len(self._parameters)} arguments ({', '.join(self.parameter_names)}), and got "
+                f"{len(arguments)}"
             )
         storages: list[Any] = []
         packed = []

@@ -131,11 +131,13 @@ class Operator:
         kernel = next((kernel for name, kernel in kernels.items() if _plain(name) == entry), None)
         if kernel is None:
             raise CompileError(
-                f"{matching[0]}:1: no kernel is named after the operator {self.name}; there is {', '.join(kernels) or 'none'}"
+                f"{matching[0]}:1: no kernel is named after the operator {self.name}; "
+                f"there is {', '.join(kernels) or 'none'}"
             )
         if not len(types) <= len(kernel.parameter_names) <= len(types) + 2:
             raise CompileError(
-                f"{matching[0]}:1: {kernel.name} must take the operator's {len(types)} inputs and outputs, then workspace and tiling"
+                f"{matching[0]}:1: {kernel.name} must take the operator's {len(types)} inputs and outputs, then "
+                "workspace and tiling"
             )
         self._kernels[types] = kernel
         return kernel
@@ -178,7 +180,9 @@ class Operator:
 
         given, attributes = self._bind(arguments, named)
         inputs = [None if tensor is None else tensor.detach().contiguous() for tensor in given]
-        targets = [None] * len(self._outputs) if out is None else list(out) if isinstance(out, tuple | list) else [out]
+        targets: list[Any] = (
+            [None] * len(self._outputs) if out is None else list(out) if isinstance(out, tuple | list) else [out]
+        )
         if len(targets) != len(self._outputs):
             raise self._error(f"out= must have {len(self._outputs)} tensors, each of which may be None")
         names = [it.name for it in self._inputs]

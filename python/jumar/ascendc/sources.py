@@ -1,7 +1,7 @@
 """A source file and the user's headers that it reaches, as clean text.
 
-The compiler reads copies. It cannot read UTF-16, and takes the second byte of some GBK characters for a backslash, which
-joins the next line to a comment.
+The compiler reads copies. It cannot read UTF-16, and takes the second byte of some GBK characters for a backslash,
+which joins the next line to a comment.
 """
 
 import codecs

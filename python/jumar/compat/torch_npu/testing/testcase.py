@@ -13,7 +13,9 @@ def _as_array(value: Any) -> Any:
 
 
 class TestCase(unittest.TestCase):
-    def assertRtolEqual(self, x: Any, y: Any, prec: float = 1e-4, prec16: float = 1e-3, message: str | None = None) -> None:
+    def assertRtolEqual(
+        self, x: Any, y: Any, prec: float = 1e-4, prec16: float = 1e-3, message: str | None = None
+    ) -> None:
         """Floats pass if all but that same share of them are within `prec`, either absolutely or relatively."""
         if isinstance(x, list | tuple) and isinstance(y, list | tuple):
             for a, b in zip(x, y, strict=True):
