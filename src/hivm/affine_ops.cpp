@@ -96,12 +96,14 @@ class MapReader {
 };
 
 // The divisions are those of MLIR's lowering, which is meant for a positive divisor.
-__int128 apply_term(int64_t term, __int128 a, __int128 b) {
-  if (term <= kProduct) return term == kSum ? a + b : term == kDifference ? a - b : a * b;
+int64_t apply_term(int64_t term, int64_t a, int64_t b) {
+  const auto x = static_cast<uint64_t>(a), y = static_cast<uint64_t>(b);
+  if (term <= kProduct) return static_cast<int64_t>(term == kSum ? x + y : term == kDifference ? x - y : x * y);
   if (b == 0) b = 1;
   if (term == kFloor) return a < 0 ? -1 - (-1 - a) / b : a / b;
-  if (term == kCeiling) return a <= 0 ? -(-a / b) : (a - 1) / b + 1;
-  return a % b < 0 ? a % b + b : a % b;
+  if (a == INT64_MIN && b == -1) return 0;
+  if (term == kCeiling) return a <= 0 ? a / b : (a - 1) / b + 1;
+  return a % b < 0 ? static_cast<int64_t>(static_cast<uint64_t>(a % b) + y) : a % b;
 }
 
 template <bool kLargest>
@@ -114,7 +116,7 @@ void evaluate_map(Frame& frame, const Step& step) {
       *top++ = term == kNumber ? number : frame.word(number);
     } else {
       --top;
-      top[-1] = static_cast<int64_t>(apply_term(term, top[-1], top[0]));
+      top[-1] = apply_term(term, top[-1], top[0]);
     }
   }
   frame.result().word = kLargest ? *std::max_element(stack.data(), top) : *std::min_element(stack.data(), top);

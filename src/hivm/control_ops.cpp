@@ -6,9 +6,13 @@ namespace {
 
 // All at once, since a loop may swap its values.
 void pass(Frame& frame, std::span<const int> to, std::span<const int> from) {
+  if (to.empty()) return;
   if (frame.passed.size() < to.size()) frame.passed.resize(to.size());
-  for (size_t k = 0; k < to.size(); ++k) frame.passed[k] = frame.values[from[k]];
-  for (size_t k = 0; k < to.size(); ++k) frame.values[to[k]] = frame.passed[k];
+  for (size_t k = 0; k < to.size(); ++k) {
+    frame.passed[k].tile.type = Type::Other;
+    frame.passed[k].assign(frame.values[from[k]]);
+  }
+  for (size_t k = 0; k < to.size(); ++k) frame.values[to[k]].assign(frame.passed[k]);
 }
 
 void share_time(const Frame& frame) {

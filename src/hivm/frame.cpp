@@ -53,11 +53,15 @@ int64_t combined(machine::Atomic how, Type type, int64_t old, int64_t given) {
 void Frame::touch(const Tile& region, bool is_write) {
   if (region.count() == 0) return;
   const auto [start, bytes] = extent_of(region);
-  if (region.space != Space::Gm && (region.space == Space::Ub) == core->identity.is_cube) {
-    fail("{} uses {}, which this kind of core lacks", step->name, name_of(region.space));
+  check({start, region.space}, bytes, is_write);
+}
+
+void Frame::check(machine::Place start, int64_t bytes, bool is_write) {
+  if (start.space != Space::Gm && (start.space == Space::Ub) == core->identity.is_cube) {
+    fail("{} uses {}, which this kind of core lacks", step->name, name_of(start.space));
   }
-  core->require({start, region.space}, bytes, is_write ? "the destination" : "the source", is_write, 1);
-  if (region.space == Space::Gm) core->note_global(polling > 0 && !is_write ? start : nullptr);
+  core->require(start, bytes, is_write ? "the destination" : "the source", is_write, 1);
+  if (start.space == Space::Gm) core->note_global(polling > 0 && !is_write ? start.data : nullptr);
 }
 
 char* Frame::scratch(int area, Type type, int64_t count) {

@@ -18,6 +18,12 @@ namespace jumar::hivm {
 struct Value {
   int64_t word = 0;
   Tile tile;
+
+  // Most values are scalars, and need no copy of the tile.
+  void assign(const Value& other) {
+    word = other.word;
+    if (other.tile.type != Type::Other) tile = other.tile;
+  }
 };
 
 // A core that fails is abandoned where it stands, so frames belong to the launch, and steps own nothing.
@@ -40,6 +46,13 @@ class Frame {
 
   // Checks an access by the current step, which has the pipe and the source line.
   void touch(const Tile& region, bool is_write);
+  // The same for one element, which scalar loops do at every turn.
+  void touch(machine::Place element, int64_t bytes, bool is_write) {
+    const machine::Window& ub = core->window(Space::Ub);
+    const auto* last = static_cast<const char*>(element.data) + bytes - 1;
+    if (element.space == Space::Ub && !core->identity.is_cube && ub.holds(element.data) && ub.holds(last)) return;
+    check(element, bytes, is_write);
+  }
 
   // A tile's elements in order, with a byte per Bool. They are in the tile itself or in scratch area `area`.
   const char* read(const Tile& from, int area);
@@ -66,6 +79,8 @@ class Frame {
   bool cubes_meet = false;  // whether cube cores take part in barriers between ranks
 
  private:
+  void check(machine::Place start, int64_t bytes, bool is_write);
+
   std::array<std::vector<char>, kAreas + 1> areas_;
 };
 

@@ -41,6 +41,9 @@ constexpr T divisor(T value) {
   return value == 0 ? 1 : value;
 }
 
+// Dividing in 128 bits is slow, and only one quotient needs them.
+constexpr Wide quotient(Wide a, Wide b) { return b == -1 ? -a : static_cast<int64_t>(a) / static_cast<int64_t>(b); }
+
 constexpr Wide floor_quotient(Wide a, Wide b) { return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); }
 
 void prepare_constant(Step& step, const Origin& origin) {
@@ -84,9 +87,7 @@ void compare_reals(Frame& frame, const Step& step) {
 }
 
 void select(Frame& frame, const Step& step) {
-  const Value& chosen = frame.values[step.in[frame.word(0) != 0 ? 1 : 2]];
-  frame.result().word = chosen.word;
-  if (step.result.is_tile) frame.result().tile = chosen.tile;
+  frame.result().assign(frame.values[step.in[frame.word(0) != 0 ? 1 : 2]]);
 }
 
 void extend_signed(Frame& frame, const Step& step) {
@@ -143,8 +144,8 @@ constexpr auto kScalarOps = std::to_array<OpRule>({
     {"arith.addi", on_unsigned<[](uint64_t a, uint64_t b) { return a + b; }>},
     {"arith.subi", on_unsigned<[](uint64_t a, uint64_t b) { return a - b; }>},
     {"arith.muli", on_unsigned<[](uint64_t a, uint64_t b) { return a * b; }>},
-    {"arith.divsi", on_signed<[](Wide a, Wide b) { return a / divisor(b); }>},
-    {"arith.remsi", on_signed<[](Wide a, Wide b) { return b == 0 ? a : a % b; }>},
+    {"arith.divsi", on_signed<[](Wide a, Wide b) { return quotient(a, divisor(b)); }>},
+    {"arith.remsi", on_signed<[](Wide a, Wide b) { return b == 0 ? a : a - quotient(a, b) * b; }>},
     {"arith.floordivsi", on_signed<[](Wide a, Wide b) { return floor_quotient(a, divisor(b)); }>},
     {"arith.ceildivsi", on_signed<[](Wide a, Wide b) { return -floor_quotient(-a, divisor(b)); }>},
     {"arith.divui", on_unsigned<[](uint64_t a, uint64_t b) { return a / divisor(b); }>},

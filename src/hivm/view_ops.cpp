@@ -167,10 +167,13 @@ void address(Frame& frame, const Step& /*step*/) {
 
 char* element(Frame& frame, size_t operand, bool is_write) {
   const Tile& from = frame.tile(operand);
-  Tile one{from.base, from.offset, from.space, from.type};
-  for (int axis = 0; axis < from.rank; ++axis) one.offset += frame.word(operand + 1 + axis) * from.strides[axis];
-  frame.touch(one, is_write);
-  return one.start();
+  uint64_t offset = from.offset;  // it may wrap
+  for (int axis = 0; axis < from.rank; ++axis)
+    offset += static_cast<uint64_t>(frame.word(operand + 1 + axis)) * from.strides[axis];
+  const int64_t bytes = bytes_of(from.type);
+  char* place = from.base + static_cast<int64_t>(offset * bytes);
+  frame.touch({place, from.space}, bytes, is_write);
+  return place;
 }
 
 void prepare_access(Step& step, const Origin& /*origin*/) {

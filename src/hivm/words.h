@@ -1,6 +1,7 @@
 // Scalars. An integer is kept sign-extended, a Bool as 0 or 1, and a float as the bits of its own format.
 #pragma once
 
+#include <array>
 #include <cstring>
 
 #include "jumar/types.h"
@@ -12,8 +13,15 @@ constexpr bool is_real(Type type) { return type >= Type::F16; }
 constexpr bool is_unsigned(Type type) {
   return type == Type::U8 || type == Type::U16 || type == Type::U32 || type == Type::U64;
 }
-constexpr int width_of(Type type) { return type == Type::Bool ? 1 : static_cast<int>(bits_in(type)); }
 
+inline constexpr auto kWidths = [] {
+  std::array<uint8_t, static_cast<size_t>(Type::F64) + 1> widths{};
+  for (size_t type = 0; type < widths.size(); ++type) widths[type] = bits_in(static_cast<Type>(type));
+  widths[static_cast<size_t>(Type::Bool)] = 1;
+  return widths;
+}();
+
+constexpr int width_of(Type type) { return kWidths[static_cast<size_t>(type)]; }
 constexpr int64_t wrap(Type type, uint64_t bits) { return wrap_to_bits(bits, width_of(type)); }
 constexpr uint64_t zero_extended(Type type, int64_t word) {
   return static_cast<uint64_t>(word) & ~uint64_t{0} >> (64 - width_of(type));

@@ -112,6 +112,22 @@ def test_buffers_at_one_address_are_one_memory_and_a_load_pads_its_last_block():
     assert launch(kernel, 5, 9) == [5, 0, 0, 0, 9, 9, 9, 9]
 
 
+def test_a_select_of_64_bit_values_takes_a_byte_per_element():
+    kernel = load(
+        buffer(0, "%words"),
+        op("hivm.hir.pointer_cast", "%zero", "", "%bytes", UB.replace("i64", "i8")),
+        op("memref.store", "%a, %words, %zero"),
+        buffer(64, "%yes"),
+        call("broadcast_scalar_int64_t_to_1d", "%b, %yes"),
+        buffer(128, "%no"),
+        call("broadcast_scalar_int64_t_to_1d", "%zero, %no"),
+        call("vsel_vv_1d_int8_t_int64_t", "%bytes, %yes, %no, %no"),
+        window(8),
+        call("store_ubuf_to_gm_1d_int64_t", "%no, %window, %zero"),
+    )
+    assert launch(kernel, 0x01_00_00_01_01_00_00_01, 9) == [9, 0, 0, 9, 9, 0, 0, 9]
+
+
 @pytest.mark.parametrize(
     ("name", "results", "reference"),
     [

@@ -9,15 +9,21 @@ using machine::Op;
 using machine::Relation;
 using machine::Rounding;
 
+// A scalar is repeated to fill a vector only.
+machine::Source source_of(Frame& frame, size_t operand, const Tile& like) {
+  const auto area = static_cast<int>(operand);
+  if (frame.step->operands[operand].is_tile) return {frame.read_as(operand, like, area)};
+  return {frame.read_as(operand, {.rank = 1, .sizes = {64}}, area), false};
+}
+
 template <size_t kSources>
 void arithmetic(Frame& frame, const Step& step) {
   const Tile& to = frame.tile(kSources);
   // The type in the name has the sign that a memref's lacks.
   const Type type = to.type == Type::Bool ? Type::U8 : step.types.empty() ? to.type : step.types[0];
-  const char* a = frame.read_as(0, to, 0);
-  const char* b = kSources == 2 ? frame.read_as(1, to, 1) : a;
+  const machine::Source a = source_of(frame, 0, to), b = kSources == 2 ? source_of(frame, 1, to) : a;
   char* result = frame.scratch(2, type, to.count());
-  machine::compute_run(static_cast<Op>(step.code), type, type, result, {a}, {b}, to.count());
+  machine::compute_run(static_cast<Op>(step.code), type, type, result, a, b, to.count());
   frame.write(to, result);
 }
 
@@ -55,7 +61,9 @@ const char* read_bits(Frame& frame, const Tile& like, int area) {
 
 void select_tiles(Frame& frame, const Step& /*step*/) {
   const Tile& to = frame.tile(3);
-  const char *chosen = read_bits(frame, to, 0), *a = frame.read_as(1, to, 1), *b = frame.read_as(2, to, 2);
+  // Only the routine for 64-bit values takes a memref of bytes as a byte per element.
+  const char* chosen = bytes_of(to.type) == 8 ? frame.read_as(0, to, 0) : read_bits(frame, to, 0);
+  const char *a = frame.read_as(1, to, 1), *b = frame.read_as(2, to, 2);
   char* result = frame.scratch(3, to.type, to.count());
   by_width(to.type, [&]<class T>(T) {
     for (int64_t k = 0, count = to.count(); k < count; ++k) {
