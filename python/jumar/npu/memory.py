@@ -14,7 +14,7 @@ MOST_TILES = 8
 
 _OVERFLOW = re.compile(r"\b(ub|cbuf|cc) overflow, requires (\d+) bits while (\d+) bits available")
 _BUFFER = re.compile(r"memref<((?:\d+x)*)([a-z]+(\d+)\w*)(?:, strided<.*?>)?, #hivm\.address_space<(\w+)>>")
-_CONSTANT = re.compile(r'(%\d+) = "arith\.constant"\(\) <\{value = (\d+) : i64\}>')
+_CONSTANT = re.compile(r'(%\d+) = "(?:arith|llvm\.mlir)\.constant"\(\) <\{value = (\d+) : i64\}>')
 _PLACED = re.compile(r'"hivm\.hir\.pointer_cast"\(([^)]*)\).*-> (memref<.*)')
 _ALLOCATED = re.compile(r'(%\w+) = "memref\.alloc"')
 

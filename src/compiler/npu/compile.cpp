@@ -32,10 +32,12 @@ Printed lower(std::string_view ttir, const Options& options, ir::Function& funct
   simplify(function);
 
   orient_accesses(function);
+  fix_unit_axes(function);
   lower_pointers(function);
   lower_reductions(function);
   legalise_arithmetic(function);
   simplify(function);
+  separate_swapped_tiles(function);
 
   Printer printer(function, options.chip);
   printed.jir = ir::to_string(function);

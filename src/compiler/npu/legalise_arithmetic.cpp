@@ -117,6 +117,12 @@ Value* legal_elementwise(Builder& builder, const Op& op) {
       Value* bits = builder.constant(product->type, info(type.elem).bits);
       return type.is_tile() ? nullptr : builder.convert(builder.binary(ShrU, product, bits), type.elem);
     }
+    case ShrU: {
+      const int64_t kept = info(type.elem).bits - constant_bits(in[1]).value_or(0);
+      if (!type.is_tile() || kept <= 0 || kept >= info(type.elem).bits) return nullptr;
+      return builder.binary(And, builder.binary(ShrS, in[0], in[1]),
+                            builder.constant(type, static_cast<int64_t>((uint64_t{1} << kept) - 1)));
+    }
     case Fma:
       return builder.binary(FAdd, builder.binary(FMul, in[0], in[1]), in[2]);
     case Abs:
@@ -126,12 +132,27 @@ Value* legal_elementwise(Builder& builder, const Op& op) {
   }
 }
 
+// The vendor's compiler loads an operand straight into the cube's layout, and fails if the tile is reshaped on the way
+// or gathered in pieces. A factor that it cannot see to be 1 takes such a tile through the vector core.
+Value* cube_operand(Builder& builder, Value* tile) {
+  bool reshaped = false;
+  const Value* source = tile;
+  for (; source->is(Reshape) || source->is(Transpose) || source->is(Slice); source = source->operand(0))
+    reshaped |= !source->is(Transpose);
+  if (!source->is(Load) || (!reshaped && loop_depth(Access::of(*source->def)) == 0)) return tile;
+  Value* blocks = builder.make(NumPrograms, {Elem::I32}, {}, {0});
+  Value* one = builder.binary(MinS, blocks, builder.constant(blocks->type, 1));
+  const bool real = is_float(tile->type.elem);
+  one = builder.convert(real ? builder.make(SToF, {Elem::F32}, {one}) : one, tile->type.elem);
+  return builder.binary(real ? FMul : Mul, tile, builder.broadcast(one, tile->type.shape));
+}
+
 // The cube unit sums in 32 bits, from operands of one type.
 Value* legal_dot(Builder& builder, const Op& op) {
   const Type& type = op.result()->type;
   const Elem sum = is_float(type.elem) ? Elem::F32 : Elem::I32;
-  Values in = op.operands;
-  if (type.elem == sum && in[0]->type.elem == in[1]->type.elem) return nullptr;
+  Values in{cube_operand(builder, op.operands[0]), cube_operand(builder, op.operands[1]), op.operands[2]};
+  if (in == op.operands && type.elem == sum && in[0]->type.elem == in[1]->type.elem) return nullptr;
   if (in[0]->type.elem != in[1]->type.elem) in = {builder.convert(in[0], sum), builder.convert(in[1], sum), in[2]};
   in[2] = constant_bits(in[2]) == 0 ? builder.constant(type.with(sum), 0) : builder.convert(in[2], sum);
   return builder.convert(builder.make(Dot, type.with(sum), in), type.elem);

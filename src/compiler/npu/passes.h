@@ -1,6 +1,7 @@
 // The passes that fit the IR to the vendor's compiler. Each has a file of its name.
 #pragma once
 
+#include "ir/access.h"
 #include "ir/builder.h"
 #include "support/chips.h"
 
@@ -21,6 +22,9 @@ void plain_accesses(ir::Function& function);
 // Makes a sum of products right when its loop makes no trip.
 void guard_accumulators(ir::Function& function);
 
+// Moves the bounds of a box from its axes of one element to a longer one.
+void fix_unit_axes(ir::Function& function);
+
 // Turns pointers into integers. After it, the base of an Access is a root, an AddPtr of a root, or a Bitcast of an
 // address, and its strides and scales count elements. A root is a parameter or the result of a Call.
 void lower_pointers(ir::Function& function);
@@ -31,8 +35,16 @@ void lower_reductions(ir::Function& function);
 // Writes the arithmetic that the vendor's compiler lacks or gets wrong in terms of what it has.
 void legalise_arithmetic(ir::Function& function);
 
+// Copies the tiles that pass from one variable of a loop to another. Must be last, as simplify() would merge the
+// copies.
+void separate_swapped_tiles(ir::Function& function);
+
 // An Extern of ours in terms of other ops and of Externs that name an op of the math dialect; null for one of those.
 ir::Value* expand_libdevice(ir::Builder& builder, const ir::Op& call);
+
+// How many leading axes of an access must be looped over. The copy engine has no negative strides, and writes nothing
+// twice.
+size_t loop_depth(const ir::Access& access);
 
 // The bits of the value that changes nothing when combined by `code`, for types of 32 bits or more.
 std::optional<int64_t> identity(ir::Opcode code, Elem elem);

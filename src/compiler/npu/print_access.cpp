@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/npu/passes.h"
 #include "compiler/npu/printer.h"
 
 namespace jumar::npu {
@@ -33,7 +34,13 @@ bool is_whole(const Access::Axis& axis, int64_t extent) {
   return constant_bits(axis.begin) == 0 && constant_bits(axis.end) == extent;
 }
 
-// How many leading axes must be looped over. The copy engine has no negative strides, and writes nothing twice.
+bool is_by_element(const Access& access, size_t depth) {
+  const Shape& shape = access.data->type.shape;
+  return shape.empty() || (depth > 0 && std::cmp_greater(depth, innermost_axis(shape)));
+}
+
+}  // namespace
+
 size_t loop_depth(const Access& access) {
   const Shape& shape = access.data->type.shape;
   int depth = 0;
@@ -47,13 +54,6 @@ size_t loop_depth(const Access& access) {
   }
   return depth;
 }
-
-bool is_by_element(const Access& access, size_t depth) {
-  const Shape& shape = access.data->type.shape;
-  return shape.empty() || (depth > 0 && std::cmp_greater(depth, innermost_axis(shape)));
-}
-
-}  // namespace
 
 // The part of an access that one copy moves.
 struct Printer::Run {
@@ -163,7 +163,11 @@ Val Printer::load(const Op& op) {
                           : fetch(run.memory);
     return Vals{type.is_tile() ? out_.insert(value, carried[0], run.window.offsets) : value};
   };
-  const Val initial = type.is_tile() ? out_.fill(other, type.shape) : other;
+  Val initial = other;
+  if (type.is_tile()) {
+    const bool all_read = access.mask == nullptr && std::ranges::equal(access.axes, type.shape, is_whole);
+    initial = all_read ? out_.empty(other.type.elem, type.shape) : out_.fill(other, type.shape);
+  }
   return packed(each_run(access, type.shape.size(), {initial}, read)[0], type.elem);
 }
 

@@ -53,9 +53,12 @@ bool Printer::needs_scalar_unit(const Op& op) const {
     case DivU:
     case RemS:
     case RemU:
+    case ShrU:
     case MinU:
     case MaxU:
       return !chip_.is_950;
+    case Select:
+      return !chip_.is_950 && op.result()->type.elem == Elem::I64;
     case Compare:
       return !chip_.is_950 && op.mode<Predicate>() >= Predicate::LtU;
     default:

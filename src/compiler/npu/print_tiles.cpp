@@ -80,8 +80,7 @@ Val Printer::tile_op(const Op& op) {
       const Val scalar = reader(op.operands[0])(out_.indices(Shape(source.type.shape.size(), 0)));
       return scalar.known ? out_.fill(scalar, type.shape) : packed(out_.fill(unpacked(scalar), type.shape), type.elem);
     }
-    case Copy:
-      return of(op.operands[0]);
+
     case Reshape:
       if (without_unit_axes(type.shape) == without_unit_axes(op.operands[0]->type.shape)) {
         return out_.reshape(of(op.operands[0]), type.shape);
@@ -110,6 +109,9 @@ Val Printer::tile_op(const Op& op) {
 
 Val Printer::moved(const Op& op, const Val& tile) {
   const Shape& shape = op.result()->type.shape;
+  if (op.code == Copy) {
+    return out_.op(tile.type, "hivm.hir.copy ins({0:v}) outs({1:v}) -> {0:t}", tile, out_.empty(tile.type.elem, shape));
+  }
   if (op.code == Transpose) {
     const Val room = out_.empty(tile.type.elem, shape);
     return out_.op(room.type, "linalg.transpose ins({:v}) outs({:v}) permutation = [{}]", tile, room,

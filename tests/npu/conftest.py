@@ -1,0 +1,9 @@
+import pytest
+
+from jumar.npu import vendor
+
+
+@pytest.fixture(autouse=True)
+def vendors_compiler():
+    if not vendor.installed():
+        pytest.skip("the vendor's compiler, ascendnpu-ir, is not installed")

@@ -1,0 +1,113 @@
+"""Values that the vendor's compiler gets wrong if it is given the plain form. They run on the machine."""
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+import triton.language.extra.cann.libdevice
+from kit import check, dev, evaluate, ints, same
+
+
+@pytest.fixture(autouse=True)
+def machine(monkeypatch):
+    monkeypatch.setenv("JUMAR_ENGINE", "machine")
+
+
+def test_large_and_unsigned_integers():
+    a, b = ints(1, -(2**31), 2**31, 24, dtype=torch.int32), ints(2, 1, 99, 24, dtype=torch.int32)
+    unsigned = a.long() % 2**32
+    results = {
+        "a // b": torch.div(a, b, rounding_mode="trunc"),
+        "tl.maximum(a.to(tl.uint32), b.to(tl.uint32)).to(tl.int64)": unsigned.maximum(b.long()),
+        "(a.to(tl.uint32) // b.to(tl.uint32)).to(tl.int64)": unsigned // b,
+        "a.to(tl.uint32) < b.to(tl.uint32)": unsigned < b,
+        "(a.to(tl.uint32) >> 3).to(tl.int64)": unsigned >> 3,
+        "(a.to(tl.uint32) >> (b % 32).to(tl.uint32)).to(tl.int64)": unsigned >> b % 32,
+        "a.to(tl.uint16).to(tl.int32)": a & 0xFFFF,
+        "a.to(tl.uint32).to(tl.float32)": unsigned.float(),
+    }
+    check(results, a=a, b=b)
+
+
+@triton.jit
+def union(a, b):
+    return a * b + a + b
+
+
+def test_a_combiner_of_several_ops_and_an_extremums_position():
+    x = ints(3, 0, 3, 4, 8)
+    results = {
+        "tl.reduce(x, 1, union)": (x + 1).prod(1) - 1,
+        "tl.associative_scan(x, 0, union)": (x + 1).cumprod(0) - 1,
+        "tl.argmax(x, 1)": x.argmax(1).int(),
+        "tl.argmin(x, 0)": x.argmin(0).int(),
+    }
+    check(results, [union], x=x)
+
+
+@triton.jit
+def summed(a, b, out, outer, inner, SHIFT: tl.constexpr):
+    at = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
+    total = tl.zeros((16, 16), tl.float32)
+    for _ in range(outer):
+        for k in range(inner):
+            left = tl.load(a + k * 256 + at)
+            if SHIFT:
+                left += 1
+            total += tl.dot(left, tl.load(b + at))
+    tl.store(out + at, total)
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_sum_of_products_over_no_trips_is_zero(shift):
+    a, b = ints(4, -3, 3, 3, 16, 16), ints(5, -3, 3, 16, 16)
+    for outer, inner in ((2, 3), (2, 0), (0, 3), (1, 3), (1, 0)):  # a 1 is a constant to Triton
+        out = dev(torch.ones(16, 16))
+        summed[(1,)](dev(a), dev(b), out, outer, inner, shift)
+        same(out, outer * ((a[:inner] + shift) @ b).sum(0), f"{outer} x {inner} trips")
+
+
+def test_a_narrowed_integer_product_wraps():
+    a, b = ints(6, -99, 99, 32, 32, dtype=torch.int8), ints(7, -99, 99, 32, 32, dtype=torch.int8)
+    check({"tl.dot(a, b).to(tl.int8)": (a.int() @ b.int()).to(torch.int8)}, a=a, b=b)
+
+
+@triton.jit
+def sparse_copy(x, out, rows, BY_ROW: tl.constexpr):
+    r, c = tl.arange(0, 8)[:, None], tl.arange(0, 16)[None, :]
+    on = r % 3 != 1 if BY_ROW else (r + c) % 3 != 1
+    at = tl.where(on, r.to(tl.int64) * 16, 1 << 40) + c
+    mask = on & (r < rows) & (c >= 2) & (c < 13)
+    tl.store(out + at, tl.load(x + at, mask), mask)
+
+
+@pytest.mark.parametrize("by_row", [False, True])
+def test_what_an_irregular_mask_hides_is_never_touched(by_row):
+    x, out = ints(8, 1, 99, 8, 16), dev(torch.zeros(8, 16))
+    sparse_copy[(1,)](dev(x), out, 7, by_row)
+    r, c = torch.arange(8)[:, None], torch.arange(16)[None, :]
+    same(out, x * (((r if by_row else r + c) % 3 != 1) & (r < 7) & (c >= 2) & (c < 13)))
+
+
+@triton.jit
+def tickets(counter, bits, out):
+    i = tl.arange(0, 4)
+    tl.store(out + tl.program_id(0) * 4 + i, tl.atomic_add(counter + i * 0, 1))
+    tl.atomic_or(bits, 1 << tl.program_id(0))
+
+
+def test_atomics_that_need_the_lock():
+    counter, bits, out = (dev(torch.zeros(size, dtype=torch.int32)) for size in (1, 1, 20))
+    tickets[(5,)](counter, bits, out)
+    same(out.sort().values, torch.arange(20, dtype=torch.int32))
+    assert (counter.item(), bits.item()) == (20, 31)
+
+
+def test_libdevice_functions_that_are_composed():
+    x = torch.tensor([-0.999, -0.6, -0.24, -1e-6, 0.0, 1e-20, 0.26, 0.5])
+    names = ["asin", "acos", "sinh", "cosh", "asinh", "atanh", "expm1", "log1p", "trunc"]
+    wanted = {f"tl.extra.cann.libdevice.{name}(x)": getattr(torch, name)(x) for name in names}
+    wanted["tl.extra.cann.libdevice.atan2(x, x - 0.3)"] = torch.atan2(x, x - 0.3)
+    wanted["tl.extra.cann.libdevice.hypot(x, x * 1e30)"] = torch.hypot(x, x * 1e30)
+    for expression, got in evaluate(wanted, x=x).items():
+        torch.testing.assert_close(got, wanted[expression], rtol=1e-5, atol=0, msg=expression)
