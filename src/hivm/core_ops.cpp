@@ -56,6 +56,25 @@ void identify(Frame& frame, const Step& /*step*/) {
   frame.result().word = frame.core->identity.*kMember;
 }
 
+// Bits 6 to 8 of the control register give the type of atomic stores, or 0 for plain ones. Bits 9 and 10 choose among
+// add, max and min.
+void prepare_control_bit(Step& step, const Origin& origin) {
+  step.numbers = {origin.op.integer("idx"), origin.op.integer("enable")};
+  if (step.numbers[0] < 6 || step.numbers[0] > 10) {
+    throw CompileError(fmt::format("the machine does not have bit {} of the control register", step.numbers[0]));
+  }
+}
+
+void set_control_bit(Frame& frame, const Step& step) {
+  using machine::Atomic;
+  const uint64_t bit = uint64_t{1} << step.numbers[0];
+  frame.control = step.numbers[1] != 0 ? frame.control | bit : frame.control & ~bit;
+  const Atomic kind = (frame.control >> 10 & 1) != 0  ? Atomic::Min
+                      : (frame.control >> 9 & 1) != 0 ? Atomic::Max
+                                                      : Atomic::Add;
+  frame.atomic = (frame.control >> 6 & 7) != 0 ? kind : Atomic::None;
+}
+
 // Instructions run in program order on whole tiles, and there are no caches.
 void no_effect(Frame& /*frame*/, const Step& /*step*/) {}
 
@@ -74,9 +93,7 @@ constexpr auto kCoreOps = std::to_array<OpRule>({
      prepare_cross_flag},
     {"hivm.hir.sync_block_wait",
      [](Frame& frame, const Step& step) { machine::wait_cross_flag(cross_flag_id(frame, step)); }, prepare_cross_flag},
-    {"hivm.hir.set_atomic",
-     [](Frame& frame, const Step& step) { frame.atomic = static_cast<machine::Atomic>(step.numbers[0]); },
-     [](Step& step, const Origin& origin) { step.numbers = {choice(origin, "kind", {"none", "add", "max", "min"})}; }},
+    {"hivm.hir.set_ctrl", set_control_bit, prepare_control_bit},
     {"hivm.hir.pipe_barrier", no_effect,
      [](Step& step, const Origin& origin) { step.pipe = static_cast<Pipe>(pipe_of(origin, "pipe")); }},
     {"hivm.hir.set_mask_norm", no_effect},

@@ -73,8 +73,9 @@ class Frame {
   machine::Core* core = nullptr;
   const Step* step = nullptr;
   std::vector<Value> values, passed;
-  machine::Atomic atomic = machine::Atomic::None;
-  int polling = 0;  // the depth of while loops
+  uint64_t control = 0;
+  machine::Atomic atomic = machine::Atomic::None;  // as the control register says
+  int polling = 0;                                 // the depth of while loops
   shmem::Job* job = nullptr;
   bool cubes_meet = false;  // whether cube cores take part in barriers between ranks
 

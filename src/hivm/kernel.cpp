@@ -90,6 +90,7 @@ class Execution {
     frame.core = &core;
     frame.job = job_.get();
     frame.cubes_meet = kernel_.cube_ && kernel_.cube_->meets_ranks;
+    frame.control = 0;
     frame.atomic = machine::Atomic::None;
     set_arguments(frame, function);
     // A failure does not return, so it must wait until the exception is gone.

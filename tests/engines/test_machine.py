@@ -85,6 +85,18 @@ def test_products(dtype):
     )
 
 
+def test_products_that_are_added_atomically():
+    @triton.jit
+    def split_k(a, b, c):
+        i, k = tl.arange(0, 16), tl.program_id(0) * 16 + tl.arange(0, 16)
+        product = tl.dot(tl.load(a + i[:, None] * 64 + k[None, :]), tl.load(b + k[:, None] * 16 + i[None, :]))
+        tl.atomic_add(c + i[:, None] * 16 + i[None, :], product)
+
+    a, b, c = ints(0, -4, 4, 16, 64), ints(1, -4, 4, 64, 16), dev(torch.ones(16, 16))
+    split_k[(4,)](dev(a), dev(b), c)
+    same(c, a @ b + 1)
+
+
 def test_a_grid_beyond_the_chips_limit_is_folded():
     @triton.jit
     def number(out):
