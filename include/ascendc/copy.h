@@ -20,6 +20,12 @@ struct DataCopyParams {
   };
 };
 
+// Only older chips read these.
+enum class BlockMode : uint8_t { BLOCK_MODE_NORMAL, BLOCK_MODE_MATRIX, BLOCK_MODE_VECTOR };
+struct DataCopyEnhancedParams {
+  BlockMode blockMode = BlockMode::BLOCK_MODE_NORMAL;
+};
+
 struct DataCopyExtParams {
   DataCopyExtParams() = default;
   DataCopyExtParams(uint16_t count, uint32_t bytes, uint32_t sourceGap, uint32_t targetGap, uint32_t reserved)
@@ -129,14 +135,15 @@ void copy_in(const Local& to, machine::Place from, const Params& params, const P
 namespace AscendC {
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define JUMAR_DATA_COPY(Target, Source)                                                     \
-  template <class T>                                                                        \
-  void DataCopy(const Target<T>& dst, const Source<T>& src, uint32_t count) {               \
-    jumar::ascendc::copy_count<T>(dst.place(), src.place(), count);                         \
-  }                                                                                         \
-  template <class T>                                                                        \
-  void DataCopy(const Target<T>& dst, const Source<T>& src, const DataCopyParams& params) { \
-    jumar::ascendc::copy_blocks(dst.place(), src.place(), params);                          \
+#define JUMAR_DATA_COPY(Target, Source)                                                   \
+  template <class T>                                                                      \
+  void DataCopy(const Target<T>& dst, const Source<T>& src, uint32_t count) {             \
+    jumar::ascendc::copy_count<T>(dst.place(), src.place(), count);                       \
+  }                                                                                       \
+  template <class T>                                                                      \
+  void DataCopy(const Target<T>& dst, const Source<T>& src, const DataCopyParams& params, \
+                const DataCopyEnhancedParams& /*unused*/ = {}) {                          \
+    jumar::ascendc::copy_blocks(dst.place(), src.place(), params);                        \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 JUMAR_DATA_COPY(LocalTensor, GlobalTensor)

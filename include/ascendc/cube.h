@@ -46,6 +46,19 @@ struct LoadData2dTransposeParams {
   uint8_t addrMode = 0;
 };
 
+// Jumar takes only a filter of one element, with which this loads part of a matrix in panels.
+template <class T>
+struct LoadData3DParamsV2 {
+  LoadData3DParamsV2() {}  // no aggregate, or a braced list would fit both forms
+
+  uint8_t padList[4] = {};  // NOLINT(modernize-avoid-c-arrays)
+  uint16_t l1H = 0, l1W = 0, channelSize = 0, kExtension = 0, mExtension = 0, kStartPt = 0, mStartPt = 0;
+  uint8_t strideW = 1, strideH = 1, filterW = 1, filterH = 1, dilationFilterW = 1, dilationFilterH = 1;
+  bool enTranspose = false, enSmallK = false;
+  T padValue{};
+  bool filterSizeW = false, filterSizeH = false, fMatrixCtrl = false;
+};
+
 template <class T>
 struct InitConstValueParams {
   InitConstValueParams() = default;
@@ -136,6 +149,32 @@ void LoadData(const LocalTensor<T>& dst, const Source<T>& src, const LoadData2DP
                                 src.template ReinterpretCast<uint8_t>()[params.startIndex * kBytes].place(),
                                 {params.repeatTimes, (params.dstGap + 1) * kBytes,
                                  (params.addrMode != 0 ? -kBytes : kBytes) * params.srcStride, params.ifTranspose});
+}
+
+// Into L0B it always transposes.
+template <class T>
+void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData3DParamsV2<T>& params) {
+  constexpr int64_t kBytes = jumar::machine::kFractalBytes, kWidth = ONE_BLK_SIZE / sizeof(T);
+  jumar::ascendc::uses_cube();
+  const bool into_b = dst.place().space == jumar::machine::Space::L0B, transpose = into_b || params.enTranspose;
+  if (params.filterW * params.filterH * params.strideW * params.strideH != 1 || params.filterSizeW ||
+      params.filterSizeH || params.padList[0] + params.padList[1] + params.padList[2] + params.padList[3] != 0 ||
+      (transpose && sizeof(T) == 1)) {
+    jumar::machine::fail("Jumar's 3-D LoadData takes only a 1 by 1 filter with no padding, and transposes no bytes");
+  }
+  // The source's pieces are fractals, or squares of 16 if they are transposed.
+  const int64_t panel = int64_t{params.l1H} * params.l1W * ONE_BLK_SIZE, per_piece = transpose ? 16 / kWidth : 1;
+  const int64_t down = (params.mExtension + 15) / 16,
+                across = (params.kExtension + kWidth * per_piece - 1) / (kWidth * per_piece);
+  const auto to = dst.template ReinterpretCast<uint8_t>(), from = src.template ReinterpretCast<uint8_t>();
+  const bool by_columns = transpose && !into_b;
+  for (int64_t row = 0; row < down; ++row) {
+    jumar::machine::load_fractals(
+        jumar::type_of<T>(), to[row * per_piece * (by_columns ? 1 : across) * kBytes].place(),
+        from[params.kStartPt / kWidth * panel + (params.mStartPt + 16 * row) * ONE_BLK_SIZE].place(),
+        {across, (by_columns ? down * per_piece : 1) * kBytes, per_piece * panel, transpose,
+         (by_columns ? 1 : across) * kBytes, panel});
+  }
 }
 
 template <class T>

@@ -79,6 +79,10 @@ template <class... Values>
 
 #define ascendc_assert(condition, ...) \
   ((condition) ? void() : ::jumar::ascendc::fail_assertion(#condition, ##__VA_ARGS__))
-// The vendor's build for the chip drops these two.
+#ifndef assert
+#define assert(...) ascendc_assert(__VA_ARGS__)
+#endif
+// The vendor's build for the chip drops these.
+#define KERNEL_LOG(...)
 #define ASSERT(...)
 #define ASCENDC_ASSERT(...)

@@ -10,6 +10,18 @@ inline int64_t get_block_num() { return AscendC::GetBlockNum(); }
 inline int64_t get_subblockid() { return AscendC::GetSubBlockIdx(); }
 inline int64_t get_subblockdim() { return AscendC::GetSubBlockNum(); }
 
+namespace jumar::ascendc {
+
+template <int64_t (*kRead)()>
+struct Register {
+  operator int64_t() const { return kRead(); }
+};
+
+}  // namespace jumar::ascendc
+
+inline constexpr jumar::ascendc::Register<get_block_idx> block_idx;
+inline constexpr jumar::ascendc::Register<get_block_num> block_num;
+
 constexpr uint64_t sbitset0(uint64_t bits, int64_t index) { return bits & ~(uint64_t{1} << index % 64); }
 constexpr uint64_t sbitset1(uint64_t bits, int64_t index) { return bits | uint64_t{1} << index % 64; }
 inline int64_t sff0(uint64_t bits) { return AscendC::GetSFFValue<0>(bits); }

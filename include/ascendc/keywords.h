@@ -142,8 +142,15 @@ constexpr T max(T a, T b) {
 
 }  // namespace AscendC
 
+// A source is built once for both kinds of core, unless it tells them apart at compile time.
+#if defined(__DAV_C220_CUBE__)
+#define g_coreType ::AscendC::AIC
+#elif defined(__DAV_C220_VEC__)
+#define g_coreType ::AscendC::AIV
+#else
 #define g_coreType (::jumar::machine::identity().is_cube ? ::AscendC::AIC : ::AscendC::AIV)
-#define ASCEND_IS_AIC (::jumar::machine::identity().is_cube)
-#define ASCEND_IS_AIV (!::jumar::machine::identity().is_cube)
+#endif
+#define ASCEND_IS_AIC (g_coreType == ::AscendC::AIC)
+#define ASCEND_IS_AIV (g_coreType == ::AscendC::AIV)
 #define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
 #define ASCEND_IS_NOT_AIV ASCEND_IS_AIC

@@ -60,22 +60,21 @@ struct Exported {
 // Of this shared library.
 [[gnu::visibility("hidden")]] inline const Exported* exported_kernels = nullptr;
 
-// For ACLRT_LAUNCH_KERNEL, which knows only the name. Arguments convert to the parameters' types.
-void launch_exported(const char* kernel, const Exported* kernels, Tasks tasks, int64_t blocks, const Printed* arguments,
-                     size_t count);
-
-template <class... Arguments>
-uint32_t launch_by_name(const char* kernel, int64_t blocks, Arguments... arguments) {
-  const Printed values[] = {printed(arguments)..., {}};  // NOLINT(modernize-avoid-c-arrays)
-  launch_exported(kernel, exported_kernels, {__start_jumar_tasks, __stop_jumar_tasks}, blocks, values,
-                  sizeof...(Arguments));
-  return 0;
-}
-
 struct Exports {
   const Exported* kernels;
   Tasks tasks;
 };
+
+// For ACLRT_LAUNCH_KERNEL, which has not seen the first kernel's declaration. Arguments convert to its parameters'
+// types.
+void launch_first(const Exports& exports, int64_t blocks, const Printed* arguments, size_t count);
+
+template <class... Arguments>
+uint32_t convert_and_launch(const Exports& exports, int64_t blocks, Arguments... arguments) {
+  const Printed values[] = {printed(arguments)..., {}};  // NOLINT(modernize-avoid-c-arrays)
+  launch_first(exports, blocks, values, sizeof...(Arguments));
+  return 0;
+}
 
 template <auto kKernel, class = decltype(kKernel)>
 struct Export;

@@ -64,7 +64,8 @@ class Matmul {
   bool iterate(bool accumulate, bool all_at_once);
   void take_block(machine::Place to, uint8_t atomic, bool packed);
   void compute_all(machine::Place to, uint8_t atomic, bool packed);
-  void compute_batch(machine::Place to, uint32_t a_count, uint32_t b_count, uint8_t atomic);
+  void compute_batch(machine::Place to, uint32_t a_count, uint32_t b_count, int64_t a_stride, int64_t b_stride,
+                     uint8_t atomic);
 
   Side a_, b_, c_, bias_;
 
@@ -78,11 +79,13 @@ class Matmul {
   [[nodiscard]] machine::Matrix sums();
   void compute(const machine::Matrix& to, const Block& part, machine::Atomic atomic) const;
   void require_ready() const;
+  [[nodiscard]] bool has_lost_sums() const;
 
   TCubeTiling tiling_;
   int64_t c_columns_ = 0;
   int64_t block_ = -1;  // the one that Iterate computed last
   char* sums_ = nullptr;
+  int64_t sums_number_ = 0;
   bool is_registered_ = false, hf32_ = false, deferred_ = false;
 };
 
@@ -133,10 +136,12 @@ class MatmulImpl : public jumar::ascendc::Matmul {
 
   template <template <class> class Tensor>
   void SetTensorA(const Tensor<AT>& tensor, bool transposed = false) {
+    if (transposed && !A::isTrans) jumar::machine::fail("a transposed A needs ISTRANS in its MatmulType");
     set(a_, tensor.place(), transposed);
   }
   template <template <class> class Tensor>
   void SetTensorB(const Tensor<BT>& tensor, bool transposed = false) {
+    if (transposed && !B::isTrans) jumar::machine::fail("a transposed B needs ISTRANS in its MatmulType");
     set(b_, tensor.place(), transposed);
   }
   template <template <class> class Tensor>
@@ -158,12 +163,12 @@ class MatmulImpl : public jumar::ascendc::Matmul {
     if (!skip) compute_all(dst.place(), atomic, packed);
   }
   template <bool kSync = true, bool kWillWait = false, template <class> class Tensor>
-  void IterateBatch(const Tensor<CT>& dst, uint32_t batchA, uint32_t batchB, bool /*packed*/, uint32_t /*strideA*/ = 0,
-                    uint32_t /*strideB*/ = 0, uint32_t /*strideC*/ = 0, bool /*accumulate*/ = false,
-                    uint8_t atomic = 0) {
+  void IterateBatch(const Tensor<CT>& dst, uint32_t batchA, uint32_t batchB, bool /*packed*/, uint32_t strideA = 0,
+                    uint32_t strideB = 0, uint32_t /*strideC*/ = 0, bool accumulate = false, uint8_t atomic = 0) {
+    if (accumulate) jumar::machine::fail("Jumar's IterateBatch does not take enPartialSum");
     static_assert(A::layout == LayoutMode::NORMAL && B::layout == LayoutMode::NORMAL,
                   "Jumar's IterateBatch takes only LayoutMode::NORMAL");
-    compute_batch(dst.place(), batchA, batchB, atomic);
+    compute_batch(dst.place(), batchA, batchB, strideA, strideB, atomic);
   }
 };
 
@@ -172,7 +177,10 @@ using Matmul = MatmulImpl<A, B, C, Bias, kConfig>;
 
 }  // namespace AscendC
 
-namespace matmul = AscendC;
+// The name of this part of the API in earlier releases.
+namespace matmul {
+using namespace AscendC;
+}
 
 #ifdef ASCENDC_CUBE_ONLY
 #define REGIST_MATMUL_OBJ(pipe, workspace, ...)   \

@@ -58,8 +58,8 @@ void softmax(const Local& to, const AscendC::LocalTensor<T>& from, const SoftMax
              AscendC::SoftMaxShapeInfo shape, const Softmax& how) {
   JUMAR_TAKES(SoftMax, T, half, float);
   static_assert(!kNz, "Jumar's SoftMax does not take the NZ format");
-  if (shape.srcK == 0 && from.buffer_ != nullptr && from.buffer_->shape.shapeDim > 0) {
-    const AscendC::ShapeInfo& info = from.buffer_->shape;
+  if (shape.srcK == 0 && from.shape_ != nullptr && from.shape_->shapeDim > 0) {
+    const AscendC::ShapeInfo& info = *from.shape_;
     shape = {1, info.shape[info.shapeDim - 1], 1, info.originalShape[info.originalShapeDim - 1]};
     for (int axis = 0; axis + 1 < info.shapeDim; ++axis) shape.srcM *= info.shape[axis];
   }

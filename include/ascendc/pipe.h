@@ -47,9 +47,7 @@ namespace AscendC {
 template <TPosition kSource, TPosition kTarget, int32_t kDepth, auto kConfig = 0>
 class TQueBind {
  public:
-  static constexpr TPosition kPosition = kSource == TPosition::GM || kSource == TPosition::VECIN
-                                             ? (kTarget == TPosition::GM ? kSource : kTarget)
-                                             : kSource;
+  static constexpr TPosition kPosition = kTarget == TPosition::GM || kSource == TPosition::CO1 ? kSource : kTarget;
 
   template <class T>
   LocalTensor<T> AllocTensor() {
@@ -143,6 +141,15 @@ constexpr bool kIsTBuf = false;
 template <AscendC::TPosition kPosition>
 constexpr bool kIsTBuf<AscendC::TBuf<kPosition>> = true;
 
+template <AscendC::TPosition kPosition>
+void uses_memory() {
+  if constexpr (space_of(kPosition) == Space::Ub) {
+    uses_vector();
+  } else {
+    uses_cube();
+  }
+}
+
 // What TPipe and TBufPool share.
 template <int kCapacity>
 class Allocator {
@@ -152,11 +159,13 @@ class Allocator {
   template <class Queue>
   bool InitBuffer(Queue& queue, uint8_t count, uint32_t bytes) {
     static_assert(!kIsTBuf<Queue>, "a TBuf takes no buffer count: write InitBuffer(buffer, bytes)");
+    uses_memory<Queue::kPosition>();
     layout.add(records_, kCapacity, queue.buffers, Queue::kPosition, count, bytes);
     return true;
   }
   template <AscendC::TPosition kPosition>
   bool InitBuffer(AscendC::TBuf<kPosition>& buffer, uint32_t bytes) {
+    uses_memory<kPosition>();
     layout.add(records_, kCapacity, buffer.buffers, kPosition, 1, bytes);
     return true;
   }
@@ -199,6 +208,11 @@ class TBufPool : public jumar::ascendc::Allocator<kBuffers> {
 class TPipe : public jumar::ascendc::Allocator<jumar::ascendc::kMaxBuffers> {
  public:
   TPipe() { Init(); }
+  TPipe(const TPipe&) = delete;
+  ~TPipe() {
+    if (jumar::machine::registers().pipe == this) jumar::machine::registers().pipe = nullptr;
+  }
+
   void Init() {
     Reset();
     jumar::machine::registers().pipe = this;

@@ -28,6 +28,10 @@ float sqrt(T value, None... /*none*/) {
 
 namespace AscendC {
 
+namespace Std {
+using ::abs, ::sqrt;
+}
+
 inline int64_t GetSubBlockIdx() { return jumar::machine::identity().sub_block; }
 inline int64_t GetSubBlockNum() { return jumar::machine::identity().sub_blocks; }
 inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
@@ -37,8 +41,8 @@ inline int64_t GetBlockIdx() { return jumar::machine::identity().block * GetSubB
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 constexpr uint32_t GetUBSizeInBytes() { return TOTAL_UB_SIZE; }
 inline void GetArchVersion(uint32_t& version) { version = __CCE_AICORE__; }
-// There is no clock to read.
-inline int64_t GetSystemCycle() { return 0; }
+// There is no clock: it counts its own calls.
+inline int64_t GetSystemCycle() { return ++jumar::machine::registers().cycles; }
 
 // Never null, since kernels give up on that: Jumar's library needs no workspace.
 inline uint8_t* GetSysWorkSpacePtr() {

@@ -67,6 +67,9 @@ constexpr Space space_of(AscendC::TPosition position) {
   }
 }
 
+// A copy that lasts, so that a tensor need only point to its shape.
+const AscendC::ShapeInfo* lasting(const AscendC::ShapeInfo& shape);
+
 // One buffer of a queue or a TBuf.
 struct Buffer {
   char* data = nullptr;
@@ -75,7 +78,6 @@ struct Buffer {
   machine::Window memory;
   bool in_use = false;
   int32_t tag = 0;
-  AscendC::ShapeInfo shape;
 };
 
 // A LocalTensor without its type.
@@ -93,6 +95,7 @@ struct Local {
   char* data_ = nullptr;
   machine::Window memory_;
   Buffer* buffer_ = nullptr;
+  const AscendC::ShapeInfo* shape_ = nullptr;
   uint32_t bytes_ = 0;
   AscendC::TPosition position_ = AscendC::TPosition::VECCALC;
 };
@@ -162,13 +165,18 @@ class LocalTensor : public jumar::ascendc::Local {
   }
   [[nodiscard]] int32_t GetPosition() const { return static_cast<int32_t>(position_); }
 
-  // These belong to the whole buffer.
-  void SetUserTag(TTagType tag) { buffer_->tag = tag; }
-  [[nodiscard]] TTagType GetUserTag() const { return buffer_->tag; }
-  void SetShapeInfo(const ShapeInfo& shape) { buffer_->shape = shape; }
-  [[nodiscard]] ShapeInfo GetShapeInfo() const { return buffer_->shape; }
+  void SetShapeInfo(const ShapeInfo& shape) { shape_ = jumar::ascendc::lasting(shape); }
+  [[nodiscard]] ShapeInfo GetShapeInfo() const { return shape_ != nullptr ? *shape_ : ShapeInfo(); }
+  // The tag belongs to the whole buffer.
+  void SetUserTag(TTagType tag) { whole().tag = tag; }
+  [[nodiscard]] TTagType GetUserTag() const { return whole().tag; }
 
  private:
+  [[nodiscard]] jumar::ascendc::Buffer& whole() const {
+    if (buffer_ == nullptr) jumar::machine::fail("only a tensor from a queue or a TBuf has a tag");
+    return *buffer_;
+  }
+
   [[nodiscard]] T* checked(uint32_t index, bool is_write) const {
     T* element = reinterpret_cast<T*>(data_) + static_cast<int32_t>(index);
     if (unlikely(!memory_.holds(element)))
@@ -197,7 +205,7 @@ class GlobalTensor {
     data_[index] = value;
   }
   T& operator()(uint64_t index) const {
-    if (unlikely(!reach_.readable.holds(data_ + index))) refuse(index, false);
+    if (unlikely(!reach_.writable.holds(data_ + index))) refuse(index, true);
     return data_[index];
   }
 
@@ -220,6 +228,8 @@ class GlobalTensor {
     return data_ + (std::is_same_v<T, int4b_t> ? offset / 2 : offset);
   }
   [[nodiscard]] uint64_t GetSize() const { return count_; }
+  void SetShapeInfo(const ShapeInfo& shape) { shape_ = jumar::ascendc::lasting(shape); }
+  [[nodiscard]] ShapeInfo GetShapeInfo() const { return shape_ != nullptr ? *shape_ : ShapeInfo(); }
   template <CacheRwMode kAccess = CacheRwMode::RW>
   void SetL2CacheHint(CacheMode /*mode*/) {}
 
@@ -236,6 +246,7 @@ class GlobalTensor {
   T* data_ = nullptr;
   uint64_t count_ = 0;
   jumar::machine::Reach reach_;
+  const ShapeInfo* shape_ = nullptr;
 };
 
 }  // namespace AscendC

@@ -26,6 +26,8 @@ struct Launch {
   bool (*interrupted)() = nullptr;
   // For host code, which is run here only so that a crash becomes an error: the function that `entry` calls.
   const void* host_code = nullptr;
+  // The cube cores' entry, if they have their own.
+  void (*cube_entry)(const void* arguments) = nullptr;
 };
 
 // Runs every block. Throws KernelError, or Interrupted.

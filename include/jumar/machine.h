@@ -27,7 +27,8 @@ struct Registers {
   void* pipe;
   uint8_t* workspace;
   Scalar pad_value{0x5a5a5a5a5a5a5a5a};
-  int matmuls;
+  int64_t matmuls;  // how many have taken room for partial results
+  int64_t cycles;
 };
 
 Registers& registers();
@@ -211,7 +212,8 @@ uint16_t merged_from(int list);
 struct Fractals {
   int64_t repeats, to_pitch, from_pitch;
   bool transpose;
-  int64_t to_gap = kFractalBytes;  // from one fractal of a transposed square to the next
+  // From one fractal of a transposed square to the next. Only a square of floats may lie apart in its source.
+  int64_t to_gap = kFractalBytes, from_gap = kFractalBytes;
 };
 
 void load_fractals(Type type, Place to, Place from, const Fractals& fractals);

@@ -6,6 +6,7 @@ class Kernel:
     name: str
     parameter_names: str
     parameters: list[tuple[str, bool, int]]
+    def set_cube_build(self, other: Kernel) -> None: ...
     def launch(
         self, blocks: int, arguments: list[bytes], memory: list[tuple[int, int]], tiling_key: int, workspace: int
     ) -> None: ...

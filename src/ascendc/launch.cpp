@@ -12,20 +12,19 @@
 
 namespace jumar::ascendc {
 
-// Instances of a template share a name, and get the cores that any of them needs.
 machine::Task Tasks::of(const char* kernel, uint64_t tiling_key) const {
   std::string_view wanted = kernel;
   wanted = wanted.substr(0, wanted.find('<'));
   wanted = wanted.substr(wanted.find_last_of(":( ") + 1);
-  machine::Task general{0, 0}, task;
+  machine::Task general, task;
   std::istringstream lines(std::string(begin, end));
   std::string name;
   for (int64_t key = 0; lines >> name >> key >> task.cubes >> task.vectors;) {
     if (name != wanted) continue;
     if (static_cast<uint64_t>(key) == tiling_key) return task;
-    if (key < 0) general = {std::max(general.cubes, task.cubes), std::max(general.vectors, task.vectors)};
+    if (key < 0) general = task;
   }
-  return general.cubes + general.vectors > 0 ? general : machine::Task{};
+  return general;
 }
 
 uint64_t& program_tiling_key() {
@@ -52,11 +51,9 @@ Scalar converted(const Printed& given, const Parameter& wanted) {
 
 }  // namespace
 
-void launch_exported(const char* kernel, const Exported* kernels, Tasks tasks, int64_t blocks, const Printed* arguments,
-                     size_t count) {
-  while (kernels != nullptr && std::string_view(kernels->name) != kernel) kernels = kernels->next;
-  if (kernels == nullptr)
-    exit_with(std::string("this program has no kernel named ") + kernel + "; is its source missing from the command?");
+void launch_first(const Exports& exports, int64_t blocks, const Printed* arguments, size_t count) {
+  const auto& [kernels, tasks] = exports;
+  const char* kernel = kernels->name;
   if (kernels->count != count)
     exit_with(std::string(kernel) + " takes " + std::to_string(kernels->count) + " arguments, and got " +
               std::to_string(count));

@@ -9,6 +9,7 @@ using machine::fail;
 
 // The largest base block is the size of L0C.
 constexpr int64_t kSumsBytes = 128 << 10;
+constexpr int64_t kObjects = 4;
 
 int64_t pieces(int64_t size, int64_t piece) { return (size + piece - 1) / piece; }
 
@@ -87,7 +88,8 @@ void Matmul::compute_all(machine::Place to, uint8_t atomic, bool packed) {
           {0, 0, tiling_.singleCoreM, tiling_.singleCoreN}, atomic_of(atomic));
 }
 
-void Matmul::compute_batch(machine::Place to, uint32_t a_count, uint32_t b_count, uint8_t atomic) {
+void Matmul::compute_batch(machine::Place to, uint32_t a_count, uint32_t b_count, int64_t a_stride, int64_t b_stride,
+                           uint8_t atomic) {
   require_ready();
   const int64_t count = std::max(a_count, b_count), m = tiling_.singleCoreM, n = tiling_.singleCoreN,
                 k = tiling_.singleCoreK;
@@ -97,8 +99,8 @@ void Matmul::compute_batch(machine::Place to, uint32_t a_count, uint32_t b_count
   for (int64_t item = 0; item < count; ++item) {
     Matmul one = *this;
     one.SetOrgShape(m, n, k);
-    advance(one.a_.place, a_.type, item * a_count / count * m * k);
-    advance(one.b_.place, b_.type, item * b_count / count * k * n);
+    advance(one.a_.place, a_.type, item * a_count / count * (a_stride != 0 ? a_stride : m * k));
+    advance(one.b_.place, b_.type, item * b_count / count * (b_stride != 0 ? b_stride : k * n));
     if (bias_.place.data != nullptr) advance(one.bias_.place, bias_.type, item * n);
     one.compute_all(to, atomic, true);
     advance(to, c_.type, m * n);
@@ -113,11 +115,17 @@ Matmul::Block Matmul::block() const {
           std::min<int64_t>(tiling_.baseN, tiling_.singleCoreN - column)};
 }
 
+bool Matmul::has_lost_sums() const {
+  return sums_ != nullptr && machine::registers().matmuls > sums_number_ + kObjects;
+}
+
 machine::Matrix Matmul::sums() {
   if (int64_t{tiling_.baseM} * tiling_.baseN * 4 > kSumsBytes)
     fail("on-chip overflow: a base block of %d by %d does not fit L0C", tiling_.baseM, tiling_.baseN);
-  if (sums_ == nullptr)
-    sums_ = machine::claim(Space::Product, machine::registers().matmuls++ % 4 * kSumsBytes, kSumsBytes);
+  if (sums_ == nullptr || has_lost_sums()) {
+    sums_number_ = machine::registers().matmuls++;
+    sums_ = machine::claim(Space::Product, sums_number_ % kObjects * kSumsBytes, kSumsBytes);
+  }
   return {{sums_, Space::Product}, a_.type >= Type::F16 ? Type::F32 : Type::I32, tiling_.baseN};
 }
 
@@ -140,6 +148,7 @@ void Matmul::take_block(machine::Place to, uint8_t atomic, bool packed) {
   }
   if (block_ < 0 || block().rows <= 0 || block().columns <= 0 || block().column >= tiling_.singleCoreN)
     fail("GetTensorC has no block to take: Iterate must come first, and be true");
+  if (has_lost_sums()) fail("more than 4 Matmul objects are between Iterate and GetTensorC");
   const Block part = block();
   machine::Matrix matrix = packed                  ? result(to, part.rows, part.columns)
                            : to.space != Space::Gm ? result(to, tiling_.singleCoreM, tiling_.singleCoreN)

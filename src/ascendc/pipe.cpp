@@ -1,11 +1,24 @@
 #include "ascendc/pipe.h"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <new>
+#include <vector>
 
 namespace jumar::ascendc {
 
 using machine::fail;
+
+const AscendC::ShapeInfo* lasting(const AscendC::ShapeInfo& shape) {
+  static std::mutex mutex;
+  static std::map<std::vector<uint32_t>, AscendC::ShapeInfo> shapes;
+  std::vector<uint32_t> key{shape.shapeDim, shape.originalShapeDim, static_cast<uint32_t>(shape.dataFormat)};
+  key.insert(key.end(), std::begin(shape.shape), std::end(shape.shape));
+  key.insert(key.end(), std::begin(shape.originalShape), std::end(shape.originalShape));
+  const std::lock_guard lock(mutex);
+  return &shapes.try_emplace(std::move(key), shape).first->second;
+}
 
 Buffer* Buffers::only() const {
   if (count == 0) fail("this queue or TBuf has no memory: InitBuffer has not been called for it");

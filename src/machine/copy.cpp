@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "machine/repeats.h"
+#include "machine/run.h"
 
 namespace jumar::machine {
 namespace {
@@ -21,8 +22,11 @@ bool is_mine(Core& core, Space to, Space from) {
     core.fail("no copy goes from global memory to global memory; pass through UB");
   const bool has_ub = to == Space::Ub || from == Space::Ub;
   if (has_ub && std::max(to, from) > Space::Ub) {
-    core.fail("this chip has no path from {} to {}: cube and vector cores exchange data through global memory",
+    core.fail("there is no direct path from {} to {}: cube and vector cores exchange data through global memory",
               name_of(from), name_of(to));
+  }
+  if ((has_ub ? core.run.launch.task.vectors : core.run.launch.task.cubes) == 0) {
+    core.fail("this copy needs a {} core, and the kernel's type has none", has_ub ? "vector" : "cube");
   }
   return has_ub != core.identity.is_cube;
 }

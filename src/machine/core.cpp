@@ -101,6 +101,7 @@ Core::Core(Run& owner, Fiber& fiber, char* memory, int64_t number)
     throw KernelError(
         "kernel code was called from the host; launch it with <<<>>>, ACLRT_LAUNCH_KERNEL or ICPU_RUN_KF");
   }
+  core->slices_in_plain_code = 0;
   if (core->time_is_up.load(std::memory_order_relaxed)) core->yield();
   return *core;
 }
@@ -134,7 +135,14 @@ void Core::end(std::string cause, const void* instruction) {
 
 void Core::vfail(fmt::string_view format, fmt::format_args values) { end(fmt::vformat(format, values), nullptr); }
 
+void Core::give_up(const void* instruction) {
+  end(fmt::format("this core has run only scalar code for {:g} s (JUMAR_WAIT_TIMEOUT); the loop may be endless",
+                  run.timeout),
+      instruction);
+}
+
 void Core::crash(int signal, const void* address, const void* instruction) {
+  if (signal == SIGABRT) end("an assertion failed, or abort was called", nullptr);
   if (signal == SIGFPE) end("an integer was divided by zero", instruction);
   if (signal == SIGILL) end("it trapped; a function may have ended without returning its value", instruction);
   end(fmt::format("a wild address: nothing is mapped at {:#x}. A pointer is null or out of bounds, or the stack has "

@@ -46,7 +46,8 @@ class Core {
     vfail(format.str, fmt::make_format_args(values...));
   }
   [[noreturn]] void vfail(fmt::string_view format, fmt::format_args values);
-  // From a signal handler.
+  // These two are for signal handlers.
+  [[noreturn]] void give_up(const void* instruction);
   [[noreturn]] void crash(int signal, const void* address, const void* instruction);
 
   // `role` names the operand in messages. These check that the bytes exist, and that on-chip ones are aligned.
@@ -76,6 +77,7 @@ class Core {
   const Identity identity;
   Registers registers{};
   std::atomic<bool> time_is_up = false;
+  int64_t slices_in_plain_code = 0;  // since its last instruction
   // Set by an interpreter. For compiled code it is null, and the stack gives the line.
   const Location* line = nullptr;
 

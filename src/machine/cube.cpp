@@ -20,7 +20,7 @@ void require_space(Core& core, Place place, Space wanted, const char* role) {
 }
 
 // A square of bytes is two fractals, one above the other; one of floats is two side by side.
-void transpose_square(int64_t size, char* to, int64_t to_gap, const char* from) {
+void transpose_square(int64_t size, char* to, int64_t to_gap, const char* from, int64_t from_gap) {
   if (size == 2) return jumar_transpose(to, kBlockBytes, from, kBlockBytes, kSide, kSide, size);
   for (int64_t half = 0; half < 2; ++half) {
     if (size == 1) {
@@ -29,7 +29,7 @@ void transpose_square(int64_t size, char* to, int64_t to_gap, const char* from) 
     }
     for (int64_t part = 0; part < 2; ++part) {
       jumar_transpose(to + half * to_gap + part * kFractalBytes / 2, kBlockBytes,
-                      from + part * kFractalBytes + half * kFractalBytes / 2, kBlockBytes, 8, 8, size);
+                      from + part * from_gap + half * kFractalBytes / 2, kBlockBytes, 8, 8, size);
     }
   }
 }
@@ -67,9 +67,9 @@ void load_fractals(Type type, Place to, Place from, const Fractals& fractals) {
     char* in = static_cast<char*>(from.data) + repeat * fractals.from_pitch;
     core.require({out, to.space}, kFractalBytes + (is_pair ? fractals.to_gap : 0), "the destination", true,
                  to.space == Space::L1 ? kBlockBytes : kFractalBytes);
-    core.require({in, from.space}, kFractalBytes * (is_pair ? 2 : 1), "the source", false);
+    core.require({in, from.space}, kFractalBytes + (is_pair ? fractals.from_gap : 0), "the source", false);
     if (fractals.transpose) {
-      transpose_square(size, out, fractals.to_gap, in);
+      transpose_square(size, out, fractals.to_gap, in, fractals.from_gap);
     } else {
       std::memcpy(out, in, kFractalBytes);
     }

@@ -18,6 +18,12 @@ int64_t resident_cores(const Task& task, const Chip& chip) {
   return task.cubes > 0 ? int64_t{chip.cube_cores} * (task.cubes + task.vectors) : chip.vector_cores;
 }
 
+std::array<Module, 2> modules_of(const Launch& launch) {
+  const Module main =
+      module_of(launch.host_code != nullptr ? launch.host_code : reinterpret_cast<const void*>(launch.entry));
+  return {main, launch.cube_entry != nullptr ? module_of(reinterpret_cast<const void*>(launch.cube_entry)) : main};
+}
+
 int threads_for(const Launch& launch) {
   const char* chosen = std::getenv("JUMAR_THREADS");
   const long threads = launch.threads > 0 || chosen == nullptr ? launch.threads : std::strtol(chosen, nullptr, 10);
@@ -31,7 +37,7 @@ Run::Run(const Launch& what)
       chip(current_chip()),
       cores(what.blocks * (what.task.cubes + what.task.vectors)),
       timeout(wait_timeout()),
-      module(module_of(what.host_code != nullptr ? what.host_code : reinterpret_cast<const void*>(what.entry))),
+      modules_(modules_of(what)),
       resident_(resident_cores(what.task, chip)),
       next_interrupt_check_(jumar_clock() + kInterruptPeriod) {}
 
@@ -43,7 +49,7 @@ void Run::to_the_end() {
   if (error_) std::rethrow_exception(error_);
   if (!failure_) return;
   const auto& [who, cause, stack, line] = *failure_;
-  const Location where = line != nullptr ? *line : user_line(module, stack);
+  const Location where = line != nullptr ? *line : user_line(module(who), stack);
   if (launch.host_code != nullptr)
     throw KernelError(describe(where, "", fmt::format("in {}: {}", launch.kernel, cause)));
   const std::string core = launch.task.cubes == 0 || launch.task.vectors == 0 ? ""
@@ -71,7 +77,7 @@ void Run::work(Fiber& fiber, char* memory, int64_t number) {
     Core::set_running(&core);
     std::array<char, 256> thrown{};
     try {
-      launch.entry(launch.arguments);
+      (core.identity.is_cube && launch.cube_entry != nullptr ? launch.cube_entry : launch.entry)(launch.arguments);
     } catch (const std::exception& error) {
       fmt::format_to_n(thrown.data(), thrown.size() - 1, "it threw: {}", error.what());
     } catch (...) {

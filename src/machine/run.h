@@ -56,7 +56,7 @@ class Run {
   const Chip& chip;
   const int64_t cores;
   const double timeout;
-  const Module module;  // the kernel's
+  [[nodiscard]] const Module& module(const Identity& who) const { return modules_[who.is_cube ? 1 : 0]; }
 
  private:
   using Try = bool (*)(const void* state, Signals& signals);
@@ -75,7 +75,8 @@ class Run {
   void work(Fiber& fiber, char* memory, int64_t number);
   void check_interrupt(std::unique_lock<std::mutex>& lock);
 
-  const int64_t resident_;  // how many cores the chip runs at once
+  const std::array<Module, 2> modules_;  // of the vector and cube cores' code
+  const int64_t resident_;               // how many cores the chip runs at once
   const std::thread::id launcher_ = std::this_thread::get_id();
   int64_t next_interrupt_check_;
 

@@ -36,7 +36,10 @@ void on_slice(int /*signal*/, siginfo_t* /*details*/, void* context) {
   Core* core = Core::running();
   if (core == nullptr) return;
   core->time_is_up = true;
-  if (!core->run.module.code.holds(instruction_at(context))) return;
+  if (!core->run.module(core->identity).code.holds(instruction_at(context))) return;
+  if (static_cast<double>(++core->slices_in_plain_code * kSliceNanoseconds) > core->run.timeout * 1e9) {
+    core->give_up(instruction_at(context));
+  }
   core->yield();
   // Returning restores the signal stack and mask of the thread that was interrupted, and this may be another.
   auto* interrupted = static_cast<ucontext_t*>(context);

@@ -9,7 +9,7 @@
 namespace jumar {
 namespace {
 
-constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 
 [[gnu::tls_model("initial-exec")]] thread_local Worker* running = nullptr;
 std::array<struct sigaction, kSignals.size()> previous;

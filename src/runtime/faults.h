@@ -11,7 +11,7 @@ void install_fault_handler();
 // Sends this thread's faults to `worker`, or with null to nobody of ours. Returns where they went before.
 Worker* route_faults(Worker* worker);
 
-// Hears of each fault first, and of divisions by zero and traps too. It returns unless the fault is its own.
+// Hears of each fault first, and of divisions by zero, traps and aborts too. It returns unless the fault is its own.
 using FaultHook = void (*)(int signal, const void* address, void* context);
 void set_fault_hook(FaultHook hook);
 

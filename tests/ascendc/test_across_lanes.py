@@ -157,6 +157,13 @@ CASES |= {
     "compare_drops_its_remainder": Case(
         "CompareScalar(y, a, 0.0f, CMPMODE::GT, 100)", [x], placed(16, torch.arange(8), bits(x[:64] > 0))
     ),
+    "views_have_their_own_shapes": Case(
+        "uint32_t narrow[] = {1, 8}, wide[] = {1, 16}; auto rest = a[64]; a.SetShapeInfo({2, narrow});"
+        "rest.SetShapeInfo({2, wide}); SoftMax(y, a, {})",
+        [x],
+        x[:8].softmax(0),
+        1e-6,
+    ),
     "compare_integers": Case("Compares(y, a, 1, CMPMODE::EQ, 256)", [x.int()], bits(x.int() == 1)),
     "ties_give_the_first_index": Case(
         "ReduceMax(y, a, a, 200, true)",

@@ -14,7 +14,10 @@ from .snippets import HEAD, load
 
 FAULTS = {
     "ub_overflow": ("Spare<float>(40000); TBuf<> b; pipe.InitBuffer(b, 40000)", r"UB has 196608 bytes .* 200512"),
-    "l0_overflow": ("TBuf<TPosition::A2> b; pipe.InitBuffer(b, 65568)", "on-chip overflow: L0A"),
+    "l0_overflow": (
+        "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIC_ONLY); TBuf<TPosition::A2> b; pipe.InitBuffer(b, 65568)",
+        "on-chip overflow: L0A",
+    ),
     "too_many_buffers": ("TQue<TPosition::VECIN, 1> q; pipe.InitBuffer(q, 70, 32)", "the limit is 64"),
     "no_spare_ub": ("Spare<uint8_t>(196608 - 512); Tanh(u, u[64], 8)", "Tanh needs spare UB"),
     "misaligned_source": ("Add(u, u, u[3], 8)", "the second source is misaligned: it starts at byte 12"),
@@ -58,7 +61,15 @@ FAULTS = {
         "Compares(u[64].ReinterpretCast<uint8_t>(), u.ReinterpretCast<int32_t>(), 0, CMPMODE::LT, 64)",
         "only with CMPMODE::EQ",
     ),
-    "ub_to_l1": ("DataCopy(Spare<float, TPosition::A1>(8), u, 8)", "no path from UB to L1"),
+    "ub_to_l1": ("DataCopy(LocalTensor<float>(TPosition::A1, 0, 8), u, 8)", "no direct path from UB to L1"),
+    "plain_assertion": ("assert(n == 2)", "assertion failed"),
+    "abort": ("__builtin_abort()", "abort was called"),
+    "scalar_polling": ("if (GetBlockIdx() == 0) while (g.GetValue(0) != 5) {}", "only scalar code for 0.2 s"),
+    "wild_reference": ("g(2048) = 1", "a wild address"),
+    "copy_without_its_core": (
+        "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIC_ONLY); DataCopy(g, u, 8)",
+        "needs a vector core",
+    ),
     "assertion": ("ascendc_assert(n == 2)", "assertion failed: n == 2"),
 }
 OTHERS = {

@@ -126,3 +126,27 @@ def test_bad_arguments(module, place, value, cause):
 def test_bad_block_counts(module, blocks):
     with pytest.raises(KernelError, match="blocks"):
         module.from_macro[blocks](torch.zeros(1).npu())
+
+
+def test_a_source_that_is_built_per_kind_of_core(tmp_path):
+    source = """#include "kernel_operator.h"
+    __global__ __aicore__ void kernel(__gm__ int32_t* y) {
+      KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);
+    #ifdef __DAV_C220_CUBE__
+      y[0] = 1;
+    #endif
+      if constexpr (g_coreType == AscendC::AIV) {
+        AscendC::LocalTensor<int32_t> u(AscendC::TPosition::VECCALC, 0, 8);
+        Duplicate<int32_t>(u, 2, 8);  // found by its arguments' namespace, as Clang does
+        y[1 + AscendC::GetBlockIdx()] = u(0);
+      }
+    }
+    """
+    y = torch.zeros(4).int().npu()
+    load(tmp_path, source).kernel[1](y)
+    assert y.tolist() == [1, 2, 2, 0]
+
+
+def test_a_strided_tensor_gives_a_warning(module):
+    with pytest.warns(UserWarning, match="not contiguous"):
+        module.from_macro[1](torch.zeros(4, 4).npu().T)

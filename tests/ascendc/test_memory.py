@@ -36,6 +36,21 @@ REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), mm, &t);
 if (GetBlockIdx() > 0) return;
 """
 
+# a times b, where `flipped` has a stored transposed. The queues' buffers are their targets'.
+LOAD_3D = """
+using T = decltype(a)::PrimType;
+TQueBind<TPosition::A1, TPosition::A2, 1> queue; pipe.InitBuffer(queue, 1, 8192);
+auto a1 = Spare<T, TPosition::A1>(2048), b1 = Spare<T, TPosition::B1>(3072), b2 = Spare<T, TPosition::B2>(3072);
+auto a2 = queue.AllocTensor<T>(); auto sums = Spare<float, TPosition::CO1>(32 * 48);
+auto load = [](auto to, auto staged, auto from, uint16_t rows, uint16_t columns, bool transpose) {
+  DataCopy(staged, from, Nd2NzParams{1, rows, columns, 0, columns, rows, 1, 0});
+  LoadData3DParamsV2<T> p; p.l1H = 1; p.l1W = p.mExtension = rows; p.channelSize = p.kExtension = columns;
+  p.enTranspose = transpose; LoadData(to, staged, p);
+};
+load(a2, a1, a, flipped ? 64 : 32, flipped ? 32 : 64, flipped); load(b2, b1, b, 64, 48, false);
+Mmad(sums, a2, b2, {32, 48, 64, 0, false, true}); Fixpipe(y, sums, {48, 32, 32, 48, false})
+"""
+
 CASES = {
     name: Case(code, inputs, want, tolerance, in_ub=False, blocks=blocks)
     for name, code, inputs, want, tolerance, blocks in (
@@ -260,5 +275,27 @@ CASES = {
         ),
     )
 }
+
+for size, dtype in ((2, torch.float16), (4, torch.float32)):
+    for flipped in (0, 1):
+        operands = [(left.T if flipped else left).to(dtype), right.T.to(dtype)]
+        CASES[f"load_3d_{size}_{flipped}"] = Case(
+            f"bool flipped = {flipped};" + LOAD_3D, operands, product, 1e-4, False
+        )
+CASES["copies_choose_their_cores"] = Case(
+    "auto staged = Spare<float, TPosition::A1>(8); DataCopy(staged, a, 8); DataCopy(y, staged, 8);"
+    "DataCopy(y[8], Loaded(a[8], 8), 8)",
+    [x],
+    x[:16],
+    in_ub=False,
+)
+CASES["batches_with_strides"] = Case(
+    "using Batch = MatmulType<TPosition::GM, CubeFormat::ND, float, false, LayoutMode::NORMAL>;"
+    "MatmulImpl<Batch, Batch, Batch> mm; TCubeTiling t; t.M = t.N = t.Ka = t.Kb = 1; mm.Init(&t);"
+    "mm.SetSingleShape(1, 1, 1); mm.SetTensorA(a); mm.SetTensorB(a); mm.IterateBatch(y, 2, 2, false, 8, 3)",
+    [x],
+    x[[0, 8]] * x[[0, 3]],
+    in_ub=False,
+)
 
 module, test_matches_torch = check_all(CASES)

@@ -48,8 +48,11 @@ int main(int count, char** words) {
     "CMakeLists.txt": """cmake_minimum_required(VERSION 3.22)
 project(demo CXX)
 find_package(Jumar REQUIRED)
-add_executable(demo main.cpp kernel.asc)
-target_compile_definitions(demo PRIVATE ADDED=10)
+add_library(kernels STATIC kernel.asc)
+target_compile_definitions(kernels PRIVATE ADDED=10)
+jumar_add_ascendc(kernels)
+add_executable(demo main.cpp)
+target_link_libraries(demo PRIVATE kernels)
 jumar_add_ascendc(demo)
 """,
 }

@@ -1,6 +1,7 @@
 """What the vendor's compiler rejects is a short error at the user's line. Its near neighbours build."""
 
 import pytest
+import torch
 
 from jumar.errors import CompileError
 
@@ -34,6 +35,8 @@ LINE = START.count("\n") + 1
         ("const float half = 0.5f", "`half` is a type"),
         ("*y = static_cast<float>(n)", "unsigned"),
         ("*y = (float)big", "unsigned"),
+        ("*y = static_cast<half>(n)", "unsigned"),
+        ("} TPipe everywhere; void other() {", "cannot be part of a global"),
         ("n = f; *y = widen(n)", "unsigned"),
         ("*y = f * 0.3", "double"),
         ("*y = expf(f)", "expf is in the C maths library"),
@@ -54,15 +57,13 @@ def test_is_refused(tmp_path, code, cause):
 def test_near_neighbours_build(tmp_path):
     code = """
       y[0] = widen(n) + static_cast<float>(static_cast<int64_t>(big)) + static_cast<float>(8U) + float(0.3);
-      y[1] = f / n;
+      y[1] = f / n + 0 * half(2U);
       y[2] = sqrt(f) + abs(-f) + std::min(f, 1.0f) + max(n, 3) * anywhere(f);
       DataCopyExtParams narrowed{1, n * sizeof(float), 0, 0, 0};
       y[3] = int(narrowed.blockLen);
     }
     double host_code_is_free(unsigned n) { return std::exp(n * 0.3); }
     """
-    import torch
-
     y = torch.zeros(4).npu()
     load(tmp_path, START + code).kernel[1](y, 2, 3, 4)
     assert y.tolist() == pytest.approx([13.3, 2, 19, 8])

@@ -26,8 +26,8 @@ _FLAGS = (
     *("-std=gnu++17", "-fPIC", "-fno-gnu-unique", "-fno-semantic-interposition", "-fno-math-errno"),
     # Kernels read one buffer as several types, and count on integers wrapping.
     *("-fno-strict-aliasing", "-fwrapv", "-fno-finite-loops", "-ffp-contract=off"),
-    # Errors at run time find their line from the stack.
-    *("-g1", "-fno-optimize-sibling-calls", "-fno-crossjumping", "-fno-tree-tail-merge", "-fno-ipa-icf"),
+    # Errors at run time find their line from the stack. With DWARF 5, addr2line 2.40 mixes up files.
+    *("-g1", "-gdwarf-4", "-fno-optimize-sibling-calls", "-fno-crossjumping", "-fno-tree-tail-merge", "-fno-ipa-icf"),
     *("-fno-isolate-erroneous-paths-dereference", f"-fdebug-prefix-map={INCLUDE}=/<jumar>"),
     *("-fpermissive", "-fmax-errors=20", "-fno-diagnostics-show-caret", "-fdiagnostics-color=never"),
 )
@@ -62,6 +62,8 @@ def run(command: Sequence[str | Path], main: Path) -> None:
             if isinstance(error, subprocess.TimeoutExpired):
                 raise CompileError(f"{main}: the compiler was stopped after {TIME_LIMIT} s") from None
             raise
+    if "undefined reference to `main'" in output:
+        raise CompileError(f"{main}: a program needs a main function; for kernels alone there is jumar.ascendc.load")
     if missing := re.findall(
         r"(?m)^(?:\S*ld: )?(?:(/.+?):(\d+):)?.*?((?:undefined reference to|multiple definition of) `.*?')", output
     ):
@@ -86,43 +88,48 @@ class Wrapping:
     header: str = "generated.h"
 
 
+def _core_flags(sources: Sources, flags: Sequence[str]) -> list[str]:
+    if any(flag.startswith("-D__DAV_") for flag in flags):
+        return []
+    macros, *more = sources.core_macros()
+    if more:
+        raise CompileError(
+            f"{sources.main}:1: this source tells cube and vector cores apart at compile time, which Jumar supports "
+            "only for jumar.ascendc.load and load_operator; write `if ASCEND_IS_AIC` and `if ASCEND_IS_AIV`"
+        )
+    return [f"-D{name}" for name in macros]
+
+
 def compile_object(sources: Sources, output: Path, flags: Sequence[str], wrapping: Wrapping) -> None:
+    try:
+        _compile_object(sources, output, flags, wrapping)
+    except CompileError as error:
+        # Clang finds `Name<T>(...)` in its arguments' namespace. GCC does so only in C++20.
+        if not re.search(r"'(\w+)' was not declared in this scope; did you mean '(AscendC::)?\1'", str(error)):
+            raise
+        _compile_object(sources, output, [*flags, "-std=gnu++20"], wrapping)
+
+
+def _compile_object(sources: Sources, output: Path, flags: Sequence[str], wrapping: Wrapping) -> None:
     is_device = sources.mention("__global__") or sources.mention("<<<")
+    compiler = [*gcc(), *_FLAGS, *flags, *(_core_flags(sources, flags) if is_device else [])]
     with tempfile.TemporaryDirectory(prefix="jumar-") as name:
         work = Path(name)
+        first, text, assembly, dump = (work / f"unit.{suffix}" for suffix in ("h", "ii", "s", "ssa"))
         main, folders = sources.copy_into(work / "sources")
         (work / "sources" / wrapping.header).touch()
         keywords = "#include <ascendc/launch.h>\n" if is_device else ""
-        (work / "before.h").write_text(f'#line 1 "<jumar>"\n{keywords}{wrapping.before}\n', encoding="utf-8")
-        compiler = [*gcc(), *_FLAGS, *flags]
-        searched = [word for folder in (*folders, INCLUDE) for word in ("-I", str(folder))]
-        text, assembly, dump = work / "unit.ii", work / "unit.s", work / "unit.ssa"
-        run(
-            [
-                *compiler,
-                "-E",
-                "-DJUMAR_MARK_KERNELS",
-                *searched,
-                "-include",
-                work / "before.h",
-                "-x",
-                "c++",
-                main,
-                "-o",
-                text,
-            ],
-            sources.main,
-        )
+        first.write_text(f'#line 1 "<jumar>"\n{keywords}{wrapping.before}\n', encoding="utf-8")
+        preprocessor = [*compiler, "-E", "-DJUMAR_MARK_KERNELS", *(f"-I{folder}" for folder in (*folders, INCLUDE))]
+        run([*preprocessor, "-include", first, "-x", "c++", main, "-o", text], sources.main)
         if not is_device:
             return run([*compiler, "-c", text, "-o", output], sources.main)
 
         rewriter = Rewriter(os.fsdecode(text.read_bytes()), wrapping.keeps_launches)
         rewritten = rewriter.result() + wrapping.after
         text.write_bytes(os.fsencode(rewritten))
-        run(
-            [*compiler, "-Wno-narrowing", f"-fdump-tree-ssa-lineno-asmname={dump}", "-S", text, "-o", assembly],
-            sources.main,
-        )
+        compiler += ["-Wno-narrowing", f"-fdump-tree-ssa-lineno-asmname={dump}"]
+        run([*compiler, "-S", text, "-o", assembly], sources.main)
         unit = Unit(os.fsdecode(dump.read_bytes()) if dump.exists() else "", rewritten)
         if problems := unit.problems():
             raise diagnostics.refuse(problems)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from .diagnostics import Problem, is_users
+from .diagnostics import Problem, is_users, refuse
 from .rewrite import sections
 
 _HEADER = re.compile(r"^;; Function (.*) \(\*?([^\s,]+), funcdef_no", re.MULTILINE)
@@ -12,6 +12,8 @@ _STATEMENT = re.compile(r"^ +\[(.+?):(\d+):(\d+)(?: discrim \d+)?\] (.*)$", re.M
 _PLACE = re.compile(r"\[[^\[\]]*:\d+:\d+(?: discrim \d+)?\] ")
 _CALL = re.compile(r"(?:^|= )\*?(operator ?[^ (]*(?:\(\))?(?: \[\])?|[A-Za-z_][\w.]*) \(")
 _CONVERSION = re.compile(r"(\S+) = \(([\w ]+)\) (\S+);")
+# The constructor of half or bfloat16_t, on a double or an unsigned value that is no constant.
+_TO_NARROW_FLOAT = re.compile(r"_ZN5jumar11NarrowFloatI\w+EC[12]I([djmy])vEET_ \(.*, [A-Za-z_]\S*\);")
 _TASK = re.compile(r"_ZN5jumar7ascendc12declare_taskILi(\d)ELx(n?)(\d+)E")
 _OURS = re.compile(r"_ZZ?N[KR]?(5jumar|7AscendC)")
 _DEVICE = "no_profile_instrument_function"
@@ -87,23 +89,32 @@ class Unit:
 
     def tasks(self, kernels: Iterable[str]) -> list[str]:
         """Lines for the section that include/ascendc/launch.h reads."""
-        lines, wanted = [], set(kernels)
+        chosen: dict[str, dict[int, tuple[int, int]]] = {}
+        wanted = set(kernels)
         for symbol, function in self.functions.items():
             name = function.name.partition("<")[0].rpartition("::")[2]
-            if name not in wanted:
+            if name not in wanted or not function.is_users:
                 continue
             reached = self._reached_from([symbol], enter_ours=True)
             cube, vector = (f"_ZN5jumar7ascendc{marker}Ev" in reached for marker in ("9uses_cube", "11uses_vector"))
             cores = {-1: (1, 2) if cube and vector else (1, 0) if cube else (0, 1)}
             for declared in filter(None, map(_TASK.match, reached)):
                 cores[-1 if declared[2] else int(declared[3])] = _CORES[int(declared[1])]
-            lines += [f"{name} {key} {cubes} {vectors}" for key, (cubes, vectors) in cores.items()]
-        return lines
+            if chosen.setdefault(name, cores) != cores:
+                cause = (
+                    f"the instances of {name} need different cores, and a launch knows only the name; name them apart"
+                )
+                raise refuse([Problem(*function.statements[0][:2], cause)])
+        return [f"{name} {key} {cubes} {vectors}" for name in chosen for key, (cubes, vectors) in chosen[name].items()]
 
     def problems(self) -> list[Problem]:
         marked = [symbol for symbol, function in self.functions.items() if function.is_device]
         reached = filter(None, map(self._function, self._reached_from(marked, enter_ours=False)))
         found = [problem for function in reached if function.is_users for problem in self._problems_in(function)]
+        for function in self.functions.values():
+            for file, line, callee in function.calls if "static_initialization" in function.name else []:
+                if "_ZN7AscendC5TPipe4InitEv" in self._reached_from([callee], enter_ours=True):
+                    found.append(Problem(file, line, "a TPipe cannot be part of a global; declare it in the kernel"))
         return sorted(set(found))
 
     def _problems_in(self, function: Function) -> Iterator[Problem]:
@@ -113,6 +124,8 @@ class Unit:
         # The vendor's printf takes a float as it is.
         printing = {(file, line) for file, line, callee in function.calls if callee.endswith("printf")}
         for file, line, column, code in function.statements:
+            if (narrowed := _TO_NARROW_FLOAT.fullmatch(code)) and is_users(file):
+                yield Problem(file, line, _DOUBLE if narrowed[1] == "d" else _CAST)
             if (cast := _CONVERSION.fullmatch(code)) is None or (file, line) in printing or not is_users(file):
                 continue
             sides = {self._kind(cast[2]), *self._kinds(function, cast[3])}
@@ -131,7 +144,9 @@ class Unit:
         """Kernels that ship mix floats and unsigned integers in arithmetic, so the vendor's compiler lets that pass."""
         for first, name, text in sections(self.source):
             lines = text.split("\n") if name == file else []
-            if 0 <= line - first < len(lines) and re.match(r"[-+*/<>?]|[=!]=", lines[line - first][column - 1 :]):
+            code = lines[line - first] if 0 <= line - first < len(lines) else ""
+            # GCC folds a product with 1, and leaves only the conversion.
+            if re.match(r"[-+*/<>?]|[=!]=", code[column - 1 :]) or re.search(r"\* *1\.0*f|\b1\.0*f\)? *\*", code):
                 return True
         return False
 

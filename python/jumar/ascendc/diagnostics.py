@@ -29,6 +29,9 @@ _HINTS = {
     r"'(exp|log|log1p|sqrt|tanh|pow|fabs|fmax|fmin|erf|sin|cos|floor|ceil)f?' was not declared": (
         "a kernel has no C maths library, apart from sqrt, abs, min and max; use the vector functions"
     ),
+    r"'(TopK\w*|Pad|Ascend\w*[Qq]uant|LocalMemAllocator|ListTensorDesc|GetMMConfig|SetQuant\w+|SetFmatrix|Hccl)'": (
+        "the vendor's library has this, and Jumar does not"
+    ),
     r"'Subs'": "this chip has no Subs: use Adds with the negated scalar",
     r"'Divs'": "this chip has no Divs: use Muls with the reciprocal",
     r"'Neg'": "this chip has no Neg: use Muls with -1",
@@ -37,7 +40,7 @@ _HINTS = {
     ),
     r"call to '(Adds|Muls|Maxs|Mins|Duplicate|LeakyRelu)\(": "the scalar must have exactly the tensor's element type",
     r"call to 'Reduce(Sum|Max|Min)[(<]": "it takes a destination, a source, a work tensor and a count",
-    r"'(RpSort16|MrgSort4|Proposal(Concat|Extract)|DataCopyEnhancedParams)'": "that is for chips before the 910B",
+    r"'(RpSort16|MrgSort4|Proposal(Concat|Extract))'": "that is for chips before the 910B",
 }
 
 

@@ -5,6 +5,7 @@ import operator
 import os
 import re
 import struct
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from ..errors import KernelError
 from . import rewrite
 from .build import Options, build
 from .compiler import Wrapping
-from .sources import absolute
+from .sources import Sources, absolute
 
 StrPath = str | os.PathLike[str]
 
@@ -125,6 +126,8 @@ class Kernel:
             raise TypeError(f"is a {value.device.type.upper()} tensor; move it to the device with .npu()")
         elif type != "uint8_t" and type in TORCH_NAMES and str(value.dtype) != f"torch.{TORCH_NAMES[type]}":
             raise TypeError(f"is a tensor of {value.dtype}, and the kernel takes a pointer to {type}")
+        elif value.numel() > 1 and not value.is_contiguous():
+            warnings.warn("a kernel gets only the address of a tensor, and this one is not contiguous", stacklevel=4)
         storages.append(value.untyped_storage())
         return int(value.data_ptr()).to_bytes(8, "little")
 
@@ -140,12 +143,17 @@ class Module:
         self.kernels = self._load(options)
 
     def _load(self, options: Options) -> dict[str, Kernel]:
-        library = build([self._path], options)
-        return {native.name: Kernel(native, self._path) for native in _machine.kernels(os.fsencode(library))}
+        natives: dict[str, _machine.Kernel] = {}
+        for macros in Sources(self._path, options.include_dirs).core_macros():
+            library = build([self._path], replace(options, defines={**options.defines, **macros}))
+            for native in _machine.kernels(os.fsencode(library)):
+                if natives.setdefault(native.name, native) is not native:
+                    natives[native.name].set_cube_build(native)
+        return {name: Kernel(native, self._path) for name, native in natives.items()}
 
     def __getitem__(self, name: str) -> Kernel:
         if name not in self.kernels and re.fullmatch(r"[\w:]+<[\w\s:,<>-]*>", name):
-            after = '\n# 1 "<jumar>"\n' + rewrite.export(name, name, [], 0)
+            after = '\n# 1 "<jumar>"\n' + rewrite.export(name, [], 0)
             self.kernels[name] = self._load(replace(self._options, wrapping=Wrapping(after=after)))[name]
         if name not in self.kernels:
             raise KeyError(self._missing(name))

@@ -228,6 +228,8 @@ class Operator:
         import torch
 
         blocks, key, workspace_bytes, tiling, clear_all = plan
+        if not tiling and "RegisteredTilingData" in self._native.tiling_declarations:
+            raise self._error("the tiling function saved no data; it needs SaveToBuffer and SetDataSize")
         for parameter, output in zip(self._outputs, outputs, strict=True):
             if (clear_all or parameter.is_cleared) and not any(output is tensor for tensor in inputs):
                 output.zero_()

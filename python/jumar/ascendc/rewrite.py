@@ -148,7 +148,7 @@ class Rewriter:
         is_new = name not in self.kernels
         self.kernels.append(name)
         if "template" not in head and is_new:
-            self._insert_after(self._closer(close + 1), export(name, name, self._parameter_names(opener, close), mark))
+            self._insert_after(self._closer(close + 1), export(name, self._parameter_names(opener, close), mark))
 
     def _parameter_names(self, opener: int, close: int) -> list[str]:
         names, depth, name, has_default = [], 0, "", False
@@ -163,5 +163,10 @@ class Rewriter:
         return names
 
 
-def export(expression: str, name: str, parameters: list[str], number: int) -> str:
-    return f' static ::jumar::ascendc::Export<&{expression}> jumar_export_{number}("{name}", "{",".join(parameters)}");'
+def export(name: str, parameters: list[str], number: int) -> str:
+    record = f' static ::jumar::ascendc::Export<&{name}> jumar_export_{number}("{name}", "{",".join(parameters)}");'
+    for_acl = (
+        f' extern "C" [[gnu::weak, gnu::visibility("default")]] ::jumar::ascendc::Exports jumar_kernel_{name}() {{'
+        f" return {{&jumar_export_{number}, {{__start_jumar_tasks, __stop_jumar_tasks}}}}; }}"
+    )
+    return record + (for_acl if name.isidentifier() else "")

@@ -16,6 +16,9 @@ MAX_FILE_BYTES = 16 << 20
 MAX_FILES = 4096
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>|(\w))', re.MULTILINE)
+_CORE_KIND = re.compile(
+    r"__DAV_(?:C220_)?(VEC|CUBE)__|(?:constexpr *\(|<) *(?:AscendC::)?(?:g_coreType|ASCEND_IS_AI[CV])"
+)
 _LAUNCH_HEADER = re.compile(r"aclrtlaunch_(\w+)\.h")
 
 
@@ -79,6 +82,12 @@ class Sources:
     def mention(self, word: str) -> bool:
         return any(word in text for text in self.texts.values())
 
+    def core_macros(self) -> list[dict[str, object]]:
+        """The macros of each build. One serves both kinds of core, unless the source tells them apart in advance."""
+        named = {kind for text in self.texts.values() for kind in _CORE_KIND.findall(text)}
+        kinds = ["VEC"] if named == {"VEC"} else ["VEC", "CUBE"] if named else []
+        return [{f"__DAV_C220_{kind}__": 1, f"__DAV_{kind}__": 1} for kind in kinds] or [{}]
+
     def copy_into(self, root: Path) -> tuple[Path, list[Path]]:
         """Returns the main file's copy, and the folders to search."""
 
@@ -103,8 +112,9 @@ _AICORE = "__attribute__((no_profile_instrument_function))"
 _LAUNCHER = """#pragma once
 #include <acl/acl.h>
 #include <ascendc/launch.h>
+extern "C" ::jumar::ascendc::Exports jumar_kernel_NAME();
 template <class... Arguments>
 uint32_t aclrtlaunch_NAME(uint32_t blocks, aclrtStream, Arguments... arguments) {
-  return ::jumar::ascendc::launch_by_name("NAME", blocks, arguments...);
+  return ::jumar::ascendc::convert_and_launch(jumar_kernel_NAME(), blocks, arguments...);
 }
 """

@@ -2,6 +2,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <bit>
+
 #include "ascendc/launch.h"
 #include "bindings/machine/library.h"
 
@@ -13,6 +15,15 @@ namespace nb = nanobind;
 struct Kernel {
   const ascendc::Exported* exported;
   ascendc::Tasks tasks;
+  const ascendc::Exported* for_cubes = nullptr;  // from a second build
+  ascendc::Tasks cube_tasks{};
+
+  [[nodiscard]] machine::Task task(uint64_t tiling_key) const {
+    const machine::Task own = tasks.of(exported->name, tiling_key);
+    const machine::Task other = for_cubes != nullptr ? cube_tasks.of(exported->name, tiling_key) : own;
+    // They agree if the kernel declares its type.
+    return other.cubes == own.cubes ? own : machine::Task{1, 2};
+  }
 
   // `memory` has the start and size of each argument's storage.
   void launch(int64_t blocks, const std::vector<nb::bytes>& arguments,
@@ -29,8 +40,8 @@ struct Kernel {
     std::vector<machine::Window> windows;
     for (const auto& [start, bytes] : memory) windows.push_back({start, bytes});
     run_from_python({exported->name, exported->entry, static_cast<const void*>(pointers.data()), blocks,
-                     tasks.of(exported->name, tiling_key), tiling_key, reinterpret_cast<uint8_t*>(workspace),
-                     windows.data(), windows.size()});  // NOLINT(performance-no-int-to-ptr)
+                     task(tiling_key), tiling_key, std::bit_cast<uint8_t*>(workspace), windows.data(), windows.size(),
+                     0, nullptr, nullptr, for_cubes != nullptr ? for_cubes->entry : nullptr});
   }
 };
 
@@ -49,6 +60,11 @@ void define_kernels(nb::module_& module) {
                      }
                      return described;
                    })
+      .def("set_cube_build",
+           [](Kernel& kernel, const Kernel& other) {
+             kernel.for_cubes = other.exported;
+             kernel.cube_tasks = other.tasks;
+           })
       .def("launch", &Kernel::launch);
   module.def("kernels", [](const nb::bytes& path) {
     std::vector<Kernel> kernels;
