@@ -9,7 +9,7 @@ from kit import check, dev, evaluate, ints, same
 
 
 @pytest.fixture(autouse=True)
-def machine(monkeypatch):
+def machine(vendors_compiler, monkeypatch):
     monkeypatch.setenv("JUMAR_ENGINE", "machine")
 
 
@@ -111,3 +111,53 @@ def test_libdevice_functions_that_are_composed():
     wanted["tl.extra.cann.libdevice.hypot(x, x * 1e30)"] = torch.hypot(x, x * 1e30)
     for expression, got in evaluate(wanted, x=x).items():
         torch.testing.assert_close(got, wanted[expression], rtol=1e-5, atol=0, msg=expression)
+
+
+@triton.jit
+def masked_product(a, b, out, rows, depth, first, FROM_FIRST: tl.constexpr):
+    r, c = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :]
+    inside = (r < rows) & (c < depth)
+    if FROM_FIRST:
+        inside &= c >= first
+    right = tl.load(b + r * 32 + c, r < rows, 2.0)
+    product = tl.dot(tl.load(a + r * 32 + c, inside, 0.0), right.T)
+    tl.store(out + r * 32 + c, product, c >= first if FROM_FIRST else None)
+
+
+@pytest.mark.parametrize("first", [0, 5])
+def test_a_product_of_masked_loads_includes_their_padding(first):
+    a, b, i = ints(9, -3, 3, 32, 32).half(), ints(10, -3, 3, 32, 32).half(), torch.arange(32)
+    for rows, depth in ((7, 20), (7, 0), (0, 20)):
+        out = dev(torch.zeros(32, 32))
+        masked_product[(1,)](dev(a), dev(b), out, rows, depth, first, first > 0)
+        left = a * ((i[:, None] < rows) & (i < depth) & (i >= first))
+        same(out, left.float() @ torch.where(i[:, None] < rows, b, 2).float().T * (i >= first), f"{rows} x {depth}")
+
+
+@triton.jit
+def swapping(x, swaps):
+    i = tl.arange(0, 16)
+    a, b = tl.load(x + i), tl.load(x + 16 + i)
+    for step in range(swaps):
+        if step % 2 == 0:
+            a, b = b, a
+        else:
+            a += 1
+    tl.store(x + i, a)
+    tl.store(x + 16 + i, b)
+
+
+def test_a_loop_that_swaps_its_tiles():
+    x = ints(11, 0, 99, 2, 16)
+    out = dev(x)
+    swapping[(1,)](out, 5)
+    same(out, x.flip(0) + 1)
+
+
+def test_a_nan_loses_a_maximum():
+    x = ints(12, -9, 9, 4, 16)
+    x[1, 3] = x[2, 0] = float("nan")
+    numbers = x.nan_to_num(-99)
+    check(
+        {"tl.max(x, 1)": numbers.amax(1), "tl.max(x)": numbers.max(), "tl.argmax(x, 1)": numbers.argmax(1).int()}, x=x
+    )

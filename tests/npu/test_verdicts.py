@@ -66,11 +66,6 @@ def test_a_type_that_the_chip_lacks_is_refused_up_front(dtype, soc, word, monkey
         npu.compile(adding(64, dtype), soc)
 
 
-def test_an_integer_product_without_a_routine_is_refused():
-    with pytest.raises(npu.Refused, match=r"no tl\.dot of i32 and i32.*int8 into int32"):
-        npu.compile(ttir(product, "*i32 *i32 *i32", M=16, K=16), B2)
-
-
 @pytest.mark.parametrize("soc", ["Ascend310P3", "Ascend910A", "Ascend950"])
 def test_another_chip_is_refused_with_the_choices(soc):
     with pytest.raises(SetupError, match=f"'{soc}'.*{B2}.*Ascend910_9382.*{A5}"):
@@ -101,3 +96,16 @@ def test_a_large_grid_is_folded_onto_the_cores():
     assert npu.must_fold(grid) and not npu.must_fold((65535, 1, 1))
     assert npu.compile(adding(64), "Ascend910B4", folded=True).geometry(grid) == (40, (*grid, 40, 1, 1))
     assert npu.compile(adding(64), B2).geometry((3, 4, 5)) == (60, (3, 4, 5))
+
+
+@triton.jit
+def clear_some(x, N: tl.constexpr):
+    i = tl.arange(0, N)
+    v = tl.load(x + i)
+    tl.store(x + N + i, v, v > 0)
+
+
+def test_a_kernel_that_fits_only_as_jumar_lowers_it_has_a_warning():
+    assert npu.compile(ttir(clear_some, "*fp32", N=8192), B2).warnings == ()
+    (warning,) = npu.compile(ttir(clear_some, "*fp32", N=18432), B2).warnings
+    assert "expect a UB overflow with Triton-Ascend" in warning and "196,608" in warning

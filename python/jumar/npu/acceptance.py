@@ -8,7 +8,9 @@ from pathlib import Path
 from ..chips import Chip
 from . import locations, vendor
 
-_UNLOWERED = re.compile(r'^.*"((?:hivm\.hir\.(?:v\w+|load|store|copy)|(?:hfusion|linalg)\.\w+))"\(.*$', re.MULTILINE)
+_UNLOWERED = re.compile(
+    r'^.*"((?:hivm\.hir\.(?:v\w+|load|store|copy)|(?:hfusion|linalg)\.\w+|memref\.alloc))"\(.*$', re.M
+)
 _DECLARED = re.compile(r'sym_name = "(\w+)", sym_visibility = "private"\}> \(\{\n\s*\}\)')
 _DIAGNOSTIC = re.compile(r"^(.*?)(?:error: |LLVM ERROR: )(.*)$", re.MULTILINE)
 _BOILERPLATE = re.compile(r"Failed to run|External hivmc run fails")

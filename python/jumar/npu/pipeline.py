@@ -22,10 +22,10 @@ def _fingerprint() -> str:
     return digest.hexdigest()
 
 
-def print_linalg(ttir: str, soc: str, folded: bool = False) -> _npu.Printed:
+def print_linalg(ttir: str, soc: str, folded: bool = False, imitating: bool = False) -> _npu.Printed:
     """Jumar's half of the work, which needs no vendor's compiler."""
     try:
-        return _npu.print_linalg(ttir, soc, folded)
+        return _npu.print_linalg(ttir, soc, folded, imitating)
     except CompileError as error:
         raise Refused(str(error)) from None
 
@@ -44,6 +44,7 @@ def compile(ttir: str, soc: str, *, folded: bool = False, multibuffer: bool | No
     printed = print_linalg(ttir, soc, folded)
     run = vendor.run(printed.linalg, chip, multibuffer)
     hivm = _accepted(printed, run, chip, multibuffer)
+    usage = memory.usage(hivm)
     compiled = Compiled(
         name=printed.name,
         soc=soc,
@@ -53,8 +54,8 @@ def compile(ttir: str, soc: str, *, folded: bool = False, multibuffer: bool | No
         jir=printed.jir,
         linalg=printed.linalg,
         hivm=hivm,
-        usage=memory.usage(hivm),
-        warnings=tuple(printed.warnings),
+        usage=usage,
+        warnings=(*printed.warnings, *_second_opinion(ttir, chip, multibuffer, usage)),
         binary=run.binary,
     )
     cache.write(key, compiled.to_bytes())
@@ -64,6 +65,20 @@ def compile(ttir: str, soc: str, *, folded: bool = False, multibuffer: bool | No
 def _described(printed: _npu.Printed, cause: str, place: tuple[str, int] | None = None) -> str:
     file, line = place or (printed.file, printed.line)
     return f"{file}:{line}: in kernel {printed.name}: {cause}"
+
+
+def _second_opinion(ttir: str, chip: Chip, multibuffer: bool, usage: memory.Usage) -> list[str]:
+    """A warning if the kernel fits only as we lower it. Triton-Ascend's extra tiles cannot take eight times ours."""
+    if usage.ub * 8 < chip.ub_bytes or not (theirs := print_linalg(ttir, chip.name, imitating=True)).linalg:
+        return []
+    run = vendor.run(theirs.linalg, chip, multibuffer)
+    if run.hivm is not None or not (excess := memory.excess(run.log)):
+        return []
+    cause = (
+        f"it fits as Jumar lowers it, but expect a {memory.SPACES[excess.space]} overflow with Triton-Ascend: an "
+        f"imitation of its lowering of masks needs {excess.required:,} bytes, and {chip.name} has {excess.limit:,}"
+    )
+    return [_described(theirs, cause)]
 
 
 def _fail(printed: _npu.Printed, run: vendor.Run, what: str) -> NoReturn:

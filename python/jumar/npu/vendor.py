@@ -79,7 +79,8 @@ def identity(chip: Chip) -> str:
 
 
 def _command(chip: Chip, multibuffer: bool) -> list[str]:
-    family = ["--disable-ffts"] if chip.is_950 else ["--enable-hivm-compile=true", "--enable-auto-bind-sub-block=true"]
+    """The switches are Triton-Ascend's defaults, so that the verdicts agree."""
+    family = ["--disable-ffts"] if chip.is_950 else ["--enable-hivm-compile=true", "--enable-memory-display=true"]
     return [
         str(program(chip)),
         INPUT,
@@ -88,7 +89,7 @@ def _command(chip: Chip, multibuffer: bool) -> list[str]:
         "--enable-triton-kernel-compile=true",
         f"--enable-auto-multi-buffer={str(multibuffer).lower()}",
         *family,
-        *([] if chip.is_950 else ["--enable-memory-display=true"]),
+        f"--enable-auto-bind-sub-block={str(not chip.is_950).lower()}",
         "--enable-debug-info",
         "--mlir-print-op-generic",
         "--mlir-disable-threading",

@@ -20,8 +20,8 @@ NB_MODULE(_npu, module) {
       .def_ro("jir", &Printed::jir)
       .def_ro("linalg", &Printed::linalg)
       .def_ro("warnings", &Printed::warnings);
-  module.def("print_linalg", [](std::string_view ttir, std::string_view soc, bool folded) {
+  module.def("print_linalg", [](std::string_view ttir, std::string_view soc, bool folded, bool imitating) {
     const nanobind::gil_scoped_release unlocked;
-    return jumar::npu::compile(ttir, {jumar::chip_named(soc), folded});
+    return jumar::npu::compile(ttir, {jumar::chip_named(soc), folded, imitating});
   });
 }

@@ -34,10 +34,12 @@ Printed lower(std::string_view ttir, const Options& options, ir::Function& funct
   orient_accesses(function);
   fix_unit_axes(function);
   lower_pointers(function);
+  route_products(function, options.chip);
   lower_reductions(function);
   legalise_arithmetic(function);
   simplify(function);
-  separate_swapped_tiles(function);
+  if (options.imitating && !imitate_triton_ascend(function, options.chip)) return printed;
+  separate_carried_tiles(function);
 
   Printer printer(function, options.chip);
   printed.jir = ir::to_string(function);

@@ -12,7 +12,8 @@ namespace jumar::npu {
 
 struct Options {
   const Chip& chip;
-  bool folded = false;  // each block loops over a grid that three more i32 parameters give
+  bool folded = false;     // each block loops over a grid that three more i32 parameters give
+  bool imitating = false;  // for a verdict only: Triton-Ascend's lowering, or no linalg if that takes no more than ours
 };
 
 struct Printed {

@@ -132,27 +132,22 @@ Value* legal_elementwise(Builder& builder, const Op& op) {
   }
 }
 
-// The vendor's compiler loads an operand straight into the cube's layout, and fails if the tile is reshaped on the way
-// or gathered in pieces. A factor that it cannot see to be 1 takes such a tile through the vector core.
-Value* cube_operand(Builder& builder, Value* tile) {
-  bool reshaped = false;
-  const Value* source = tile;
-  for (; source->is(Reshape) || source->is(Transpose) || source->is(Slice); source = source->operand(0))
-    reshaped |= !source->is(Transpose);
-  if (!source->is(Load) || (!reshaped && loop_depth(Access::of(*source->def)) == 0)) return tile;
-  Value* blocks = builder.make(NumPrograms, {Elem::I32}, {}, {0});
-  Value* one = builder.binary(MinS, blocks, builder.constant(blocks->type, 1));
-  const bool real = is_float(tile->type.elem);
-  one = builder.convert(real ? builder.make(SToF, {Elem::F32}, {one}) : one, tile->type.elem);
-  return builder.binary(real ? FMul : Mul, tile, builder.broadcast(one, tile->type.shape));
+// The vendor's routines print every integer as signed.
+void widen_unsigned(Builder& builder, Op& print) {
+  for (size_t index = 0; index < print.operands.size(); ++index) {
+    Value*& operand = print.operands[index];
+    if (operand->type.elem >= Elem::I64 || print.attributes[index + 1] != 0) continue;
+    operand = zero_extended(builder, operand, operand->type.elem == Elem::I32 ? Elem::I64 : Elem::I32);
+    print.attributes[index + 1] = 1;
+  }
 }
 
 // The cube unit sums in 32 bits, from operands of one type.
 Value* legal_dot(Builder& builder, const Op& op) {
   const Type& type = op.result()->type;
   const Elem sum = is_float(type.elem) ? Elem::F32 : Elem::I32;
-  Values in{cube_operand(builder, op.operands[0]), cube_operand(builder, op.operands[1]), op.operands[2]};
-  if (in == op.operands && type.elem == sum && in[0]->type.elem == in[1]->type.elem) return nullptr;
+  Values in = op.operands;
+  if (type.elem == sum && in[0]->type.elem == in[1]->type.elem) return nullptr;
   if (in[0]->type.elem != in[1]->type.elem) in = {builder.convert(in[0], sum), builder.convert(in[1], sum), in[2]};
   in[2] = constant_bits(in[2]) == 0 ? builder.constant(type.with(sum), 0) : builder.convert(in[2], sum);
   return builder.convert(builder.make(Dot, type.with(sum), in), type.elem);
@@ -178,6 +173,7 @@ void legalise_arithmetic(Function& function) {
   for (bool changed = true; changed;) {
     changed = false;
     rewrite(function, function.body, [&](Builder& builder, Op& op) {
+      if (op.code == Print) widen_unsigned(builder, op);
       if (op.kind() != OpClass::Elementwise && op.code != Dot) return false;
       op.result()->replacement = op.code == Dot      ? legal_dot(builder, op)
                                  : op.code == Extern ? expand_libdevice(builder, op)

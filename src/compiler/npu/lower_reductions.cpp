@@ -167,6 +167,16 @@ void lower_reductions(Function& function) {
     if (const Op* combiner = plain_combiner(op)) return widen(builder, op, combiner->code);
     return op.code == Reduce && op.operands.size() == 2 && split_extremum(builder, op);
   });
+  // The vector unit lets a NaN win. An element-wise op can drop it first.
+  rewrite(function, function.body, [](Builder& builder, Op& op) {
+    const Op* combiner = op.code == Reduce && op.result()->type.is_tile() ? plain_combiner(op) : nullptr;
+    if (combiner == nullptr || (combiner->code != MinNum && combiner->code != MaxNum)) return false;
+    Value*& tile = op.operands[0];
+    Value* is_number = builder.make(FCompare, tile->type.with(Elem::I1), {tile, tile}, {1});
+    tile =
+        builder.select(is_number, tile, builder.constant(tile->type, identity(combiner->code, Elem::F32).value_or(0)));
+    return false;
+  });
 }
 
 }  // namespace jumar::npu

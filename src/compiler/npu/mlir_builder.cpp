@@ -174,6 +174,7 @@ Val MlirBuilder::arith(std::string_view name, const Val& left, const Val& right)
     if (name == "muli" && (left.known == 0 || right.known == 0)) return index(0);
     int64_t folded = 0;
     if (left.known && right.known) {
+      if (name == "addi" && !__builtin_add_overflow(*left.known, *right.known, &folded)) return index(folded);
       if (name == "subi" && !__builtin_sub_overflow(*left.known, *right.known, &folded)) return index(folded);
       if (name == "muli" && !__builtin_mul_overflow(*left.known, *right.known, &folded)) return index(folded);
     }

@@ -29,18 +29,28 @@ void fix_unit_axes(ir::Function& function);
 // address, and its strides and scales count elements. A root is a parameter or the result of a Call.
 void lower_pointers(ir::Function& function);
 
+// Keeps the cube from reading or writing global memory where it would get the tile wrong.
+void route_products(ir::Function& function, const Chip& chip);
+
 // Splits a reduction of (value, position) into two plain ones, and widens what the vector unit cannot combine.
 void lower_reductions(ir::Function& function);
 
 // Writes the arithmetic that the vendor's compiler lacks or gets wrong in terms of what it has.
 void legalise_arithmetic(ir::Function& function);
 
-// Copies the tiles that pass from one variable of a loop to another. Must be last, as simplify() would merge the
-// copies.
-void separate_swapped_tiles(ir::Function& function);
+// Lowers as Triton-Ascend does where that takes more memory. Says whether anything changed.
+bool imitate_triton_ascend(ir::Function& function, const Chip& chip);
+
+// Copies the tiles of a loop that must not share a buffer; a second operand of a Copy is where it goes. Must be last,
+// as simplify() would merge the copies.
+void separate_carried_tiles(ir::Function& function);
 
 // An Extern of ours in terms of other ops and of Externs that name an op of the math dialect; null for one of those.
 ir::Value* expand_libdevice(ir::Builder& builder, const ir::Op& call);
+
+inline bool is_whole(const ir::Access::Axis& axis, int64_t extent) {
+  return ir::constant_bits(axis.begin) == 0 && ir::constant_bits(axis.end) == extent;
+}
 
 // How many leading axes of an access must be looped over. The copy engine has no negative strides, and writes nothing
 // twice.

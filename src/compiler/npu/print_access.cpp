@@ -30,8 +30,15 @@ std::string_view native_atomic(const Op& op) {
   return kind == Rmw::Max ? "max" : kind == Rmw::Min ? "min" : "";
 }
 
-bool is_whole(const Access::Axis& axis, int64_t extent) {
-  return constant_bits(axis.begin) == 0 && constant_bits(axis.end) == extent;
+// Whether each copy starts on a block of 32 bytes in the tile. The vendor's atomic store does nothing otherwise.
+bool starts_aligned(const Access& access, size_t depth) {
+  const Type& type = access.data->type;
+  const Shape strides = dense_strides(type.shape);
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    const bool moves = type.shape[axis] > 1 && (axis < depth || constant_bits(access.axes[axis].begin) != 0);
+    if (moves && strides[axis] * byte_size(type.elem) % 32 != 0) return false;
+  }
+  return true;
 }
 
 bool is_by_element(const Access& access, size_t depth) {
@@ -62,11 +69,13 @@ struct Printer::Run {
 };
 
 Val Printer::memory(Value* base, const Val& offset, const Vals& sizes, const Vals& strides) {
-  if (base->is(AddPtr)) {
-    const Val start = out_.arith("addi", out_.to_index(of(base->operand(1))), offset);
-    return out_.view(of(base->operand(0)), start, sizes, strides);
+  if (!base->is(Bitcast)) {
+    Val start = base->is(AddPtr) ? out_.arith("addi", out_.to_index(of(base->operand(1))), offset) : offset;
+    // A constant offset may not be negative, so it gets a zero added that is known only at run time.
+    if (start.known.value_or(0) < 0)
+      start = out_.arith("addi", start, out_.to_index(out_.arith("shrui", grid_[0], out_.constant(Elem::I32, 31))));
+    return out_.view(of(base->is(AddPtr) ? base->operand(0) : base), start, sizes, strides);
   }
-  if (!base->is(Bitcast)) return out_.view(of(base), offset, sizes, strides);
   const Ty type = Ty::of(base->type);
   const Val bytes = out_.from_index(out_.arith("muli", offset, out_.index(byte_size(type.elem))), Elem::I64);
   Val span = out_.index(0);
@@ -197,7 +206,7 @@ Val Printer::load_rows(const Access& access, size_t depth) {
 void Printer::store(const Op& op, std::string_view atomic_kind) {
   const Access access = Access::of(op);
   const size_t depth = loop_depth(access);
-  const bool by_element = is_by_element(access, depth);
+  const bool by_element = is_by_element(access, depth) || (!atomic_kind.empty() && !starts_aligned(access, depth));
   const Reader elements = by_element ? reader(access.data) : nullptr;
   const Val tile = by_element ? Val{} : unpacked(of(access.data));
   each_run(access, by_element ? access.axes.size() : depth, {}, [&](const Run& run, const Vals& none) {

@@ -58,8 +58,12 @@ void Printer::report(const Op& op) {
     return;
   }
   Vals operands = of(op.operands);
+  // The vendor's routines print every integer as signed, and uint64 has no wider type.
+  bool hex = op.attributes[0] != 0;
+  for (size_t index = 0; index < operands.size(); ++index)
+    hex |= op.attributes[index + 1] == 0 && operands[index].type.elem == Elem::I64;
   if (operands.empty()) operands.push_back(out_.constant(Elem::I32, 0));
-  out_.call("triton_print", operands, {}, fmt::format("hex = {}, prefix = {}", op.attributes[0] != 0, quoted(op.text)));
+  out_.call("triton_print", operands, {}, fmt::format("hex = {}, prefix = {}", hex, quoted(op.text)));
 }
 
 }  // namespace jumar::npu

@@ -21,7 +21,11 @@ Vals Printer::reduce(const Op& op) {
                                                   of(op.operands[0]), start, op.attributes[0], left, right));
   out_.yield({out_.arith(arith_name(combiner->code), left, right)}, "linalg.yield");
   out_.close();
-  return type.is_tile() ? results : Vals{out_.extract(results[0], {})};
+  if (type.is_tile()) return results;
+  const Val total = out_.extract(results[0], {});
+  if (combiner->code != MinNum && combiner->code != MaxNum) return {total};
+  // The vector unit lets a NaN win. Starting over in that rare case takes no memory.
+  return out_.when(out_.compare("une", total, total), {total}, [&] { return combine_in_turn(op); });
 }
 
 Vals Printer::scan(const Op& op) {

@@ -116,8 +116,12 @@ Val Printer::apply(const Op& op, const Vals& in) {
       return out_.compare(kIntegerPredicates.at(op.attributes[0]), in[0], in[1]);
     case FCompare:
       return out_.compare(kFloatPredicates.at(op.attributes[0]), in[0], in[1]);
-    case Select:
-      return out_.select(in[0], in[1], in[2]);
+    case Select: {
+      if (in.size() == 3) return out_.select(in[0], in[1], in[2]);
+      Window box{out_.indices(Shape(in.size() - 3, 0))};  // from imitate_triton_ascend
+      for (size_t axis = 3; axis < in.size(); ++axis) box.sizes.push_back(out_.to_index(in[axis]));
+      return out_.insert_slice(out_.slice(in[1], box), in[2], box);
+    }
     case MulHighU:
       return high_product(in[0], in[1]);
     case FNeg:
