@@ -4,6 +4,7 @@ class Printed:
     line: int
     parameters: list[str]
     mixed: bool
+    shares_vector_work: bool
     jir: str
     linalg: str
     warnings: list[str]

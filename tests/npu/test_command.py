@@ -55,7 +55,23 @@ def test_it_passes_on_the_programs_status_and_refuses_bad_settings(tmp_path):
         assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.stderr
 
 
-def test_a_950_takes_the_reported_cases(tmp_path):
-    done, report = jumar_compile(tmp_path, "--soc", A5, "-m", "pytest", "-q", ROOT / "tests" / "cases")
-    assert done.returncode == 0, done.stdout
-    assert len(report["kernels"]) >= 12 and {entry["soc"] for entry in report["kernels"]} == {A5}
+SPEED_AND_REPORTED = """
+    import sys
+
+    import pytest
+
+    sys.path.insert(0, f"{sys.argv[1]}/benchmarks")
+    import engines
+    import speed
+
+    speed.eager_and_compiled = lambda *_: {}
+    for name in engines.CASES:
+        getattr(speed, name)()[0]()
+    sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", f"{sys.argv[1]}/tests/cases"]))
+"""
+
+
+def test_a_950_takes_the_benchmarks_kernels_and_the_reported_cases(tmp_path):
+    done, report = jumar_compile(tmp_path, "--soc", A5, write_script(tmp_path, SPEED_AND_REPORTED), ROOT)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert [(entry["soc"], entry["verdict"]) for entry in report["kernels"]] == [(A5, "ok")] * 22

@@ -15,7 +15,7 @@ from jumar.npu import vendor
 from . import kernels
 from .kernels import A5, B2, add, adding, line_of, product, ttir
 
-ONE_OF_EACH_KIND = {(name[:10], chip.cube_cores): name for name, chip in chips.CHIPS.items()}.values()
+ONE_OF_EACH_KIND = {(name[:10], chip.is_950 or chip.cube_cores): name for name, chip in chips.CHIPS.items()}.values()
 
 
 @pytest.mark.parametrize("soc", ONE_OF_EACH_KIND)

@@ -84,7 +84,7 @@ def _reported(report: str) -> list[_Buffer]:
 
 
 def _dumped(dump: str) -> list[_Buffer]:
-    """A buffer of the module before planning is taken to live until the last line that names it or a view of it."""
+    """A buffer of the module before planning lives from the first to the last line that uses it or a view of it."""
     known = locations.aliases(dump)
     buffers: list[_Buffer] = []
     owners: dict[str, int] = {}
@@ -95,12 +95,13 @@ def _dumped(dump: str) -> list[_Buffer]:
         if (made := _ALLOCATED.search(text)) and (measured := _measure(text)):
             owners[made[1]] = len(buffers)
             tile = Tile(measured[1], measured[2], *(locations.first(text, known) or ("", 0)))
-            buffers.append(_Buffer(measured[0], tile, number, number))
+            buffers.append(_Buffer(measured[0], tile, 0, 0))
         elif used := [owners[name] for name in names if name in owners]:
-            for index in used:
-                buffers[index] = buffers[index]._replace(last=number)
             if '= "memref.' in text and "-> memref<" in text:
                 owners[names[0]] = used[0]
+                continue
+            for index in used:
+                buffers[index] = buffers[index]._replace(first=buffers[index].first or number, last=number)
     return buffers
 
 
@@ -112,7 +113,7 @@ def largest_tiles(run: vendor.Run, chip: Chip, multibuffer: bool, space: str) ->
         groups = []
     if not any(buffer.space == space for group in groups for buffer in group):
         flags = ("--mlir-print-ir-after-failure", "--mlir-print-debuginfo", "--enable-tuning-mode=true")
-        groups = [_dumped(vendor.run(run.linalg, chip, multibuffer, flags).log)]
+        groups = [_dumped(vendor.run(run.linalg, chip, multibuffer, more=flags).log)]
     moments = (
         [other.tile for other in group if other.space == space and other.outlives(buffer)]
         for group in groups

@@ -206,6 +206,11 @@ Val MlirBuilder::fill(const Val& scalar, const Shape& shape) {
   return op(room.type, "linalg.fill ins({0:v}) outs({1:v}) -> {1:t}", scalar, room);
 }
 
+Val MlirBuilder::duplicate(const Val& tile, const std::optional<Val>& into) {
+  const Val room = into ? *into : empty(tile.type.elem, tile.type.shape);
+  return op(tile.type, "hivm.hir.copy ins({0:v}) outs({1:v}) -> {0:t}", tile, room);
+}
+
 Val MlirBuilder::reshape(const Val& tile, const Shape& shape) {
   if (tile.type.shape == shape) return tile;
   const Ty type = Ty::tensor(tile.type.elem, shape);

@@ -90,6 +90,7 @@ class MlirBuilder {
 
   Val empty(Elem elem, const Shape& shape);
   Val fill(const Val& scalar, const Shape& shape);
+  Val duplicate(const Val& tile, const std::optional<Val>& into = std::nullopt);
   Val reshape(const Val& tile, const Shape& shape);
   Val broadcast(const Val& tile, const Shape& shape);
   Val extract(const Val& tile, const Vals& at);

@@ -20,12 +20,6 @@ Vals Printer::call(const Op& op) {
   const bool barrier = op.text.find("barrier") != std::string::npos;
   const bool waits = barrier || op.text.find("wait") != std::string::npos;
   const bool writes = op.results.empty() && !barrier;
-  if (mixed_ && writes) {
-    throw CompileError(fmt::format("{} in a kernel with tl.dot runs on the host engine only, since it cannot be "
-                                   "ordered after both the cube core and the vector cores; use a barrier",
-                                   op.text),
-                       *op.where);
-  }
   Vals operands;
   const Vals one{out_.index(1)};
   for (Value* operand : op.operands) {
@@ -35,20 +29,33 @@ Vals Printer::call(const Op& op) {
   std::string text = fmt::format(
       R"(hivm.hir.custom {{hivm.is_distributed, hivm.pipe = #hivm.pipe<PIPE_S>, hivm.tcore_type = #hivm.tcore_type<{0}>, )"
       R"(hivm.vf_mode = #hivm.vf_mode<SIMD>, {1}symbol = "{2}"}} "dist.{2}")",
-      mixed_ ? "CUBE_AND_VECTOR" : "VECTOR", waits || writes ? "" : "no_side_effect, ", symbol);
+      mixed_ && !writes ? "CUBE_AND_VECTOR" : "VECTOR", waits || writes ? "" : "no_side_effect, ", symbol);
   if (!operands.empty()) text += MlirBuilder::format(" ins({:v})", operands);
 
   // The call runs on the scalar unit, which is ahead of the copies before it.
   if (waits || writes) drain_pipes();
-  Vals results;
-  if (op.results.empty()) {
-    out_.effect("{}", text);
-  } else {
+  if (!op.results.empty()) {
     const Ty type = Ty::of(op.result()->type);
-    results.push_back(out_.op(type, "{} -> {}", text, type.text()));
+    return {out_.op(type, "{} -> {}", text, type.text())};
   }
+  out_.when(mixed_ && writes ? after_the_cube() : out_.constant(Elem::I1, 1), {}, [&] {
+    out_.effect("{}", text);
+    return Vals{};
+  });
   if (writes) drain_pipes();
-  return results;
+  return {};
+}
+
+// A mixed kernel writes to a peer once, from the first vector core, when the cube core has got as far. The second
+// vector core must then have no share of the work.
+Val Printer::after_the_cube() {
+  shares_vector_work_ = false;
+  out_.effect("hivm.hir.sync_block_set[<CUBE>, <PIPE_FIX>, <PIPE_S>] flag = 14");
+  out_.effect("hivm.hir.sync_block_wait[<VECTOR>, <PIPE_FIX>, <PIPE_S>] flag = 14");
+  // A flag counts only to 15, so the cube core may not run ahead.
+  out_.effect("hivm.hir.sync_block_set[<VECTOR>, <PIPE_MTE3>, <PIPE_S>] flag = 13");
+  out_.effect("hivm.hir.sync_block_wait[<CUBE>, <PIPE_MTE3>, <PIPE_S>] flag = 13");
+  return out_.compare("eq", out_.op({}, "hivm.hir.get_sub_block_idx -> i64"), out_.constant(Elem::I64, 0));
 }
 
 void Printer::report(const Op& op) {

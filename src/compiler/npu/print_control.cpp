@@ -173,25 +173,55 @@ std::optional<Vals> Printer::counted_loop(const Op& op) {
   return results;
 }
 
+// The vendor's planner loses track of tiles that an scf.while carries, so they stay in buffers of their own.
 Vals Printer::while_loop(const Op& op) {
   const Block& block = *op.blocks[0];
   const auto test = exit_test(block);
+  Vals buffers;
+  for (const Value* variable : block.arguments) {
+    const Type& type = variable->type;
+    if (type.is_tile()) buffers.push_back(out_.allocate(std::max(type.elem, Elem::I8), type.shape));
+  }
+  // Between the values of all variables, and those of the scalar ones.
+  const auto stowed = [&](const Vals& values) {
+    Vals scalars;
+    auto buffer = buffers.begin();
+    for (const Val& value : values) {
+      if (value.type.kind == Ty::Scalar) {
+        scalars.push_back(value);
+      } else {
+        write(unpacked(value), *buffer++);
+      }
+    }
+    return scalars;
+  };
+  const auto restored = [&](const Vals& scalars) {
+    Vals values;
+    auto buffer = buffers.begin();
+    auto scalar = scalars.begin();
+    for (const Value* variable : block.arguments) {
+      values.push_back(variable->type.is_tile() ? packed(out_.duplicate(out_.to_tensor(*buffer++)), variable->type.elem)
+                                                : *scalar++);
+    }
+    return values;
+  };
   Vals before;
   Vals after;
+  std::vector<Ty> types;
   std::string bindings;
-  for (const Val& initial : of(op.operands)) {
+  for (const Val& initial : stowed(of(op.operands))) {
+    types.push_back(initial.type);
     before.push_back(out_.fresh(initial.type));
-    bindings += MlirBuilder::format("{}{} = {}", bindings.empty() ? "" : ", ", before.back(), initial);
     after.push_back(out_.fresh(initial.type));
+    bindings += MlirBuilder::format("{}{} = {}", bindings.empty() ? "" : ", ", before.back(), initial);
   }
-  Vals results =
-      out_.open(types_of(op.results), MlirBuilder::format("scf.while ({0}) : ({1:t}) -> ({1:t})", bindings, before));
-  bind(block.arguments, before);
+  const Vals results = out_.open(types, MlirBuilder::format("scf.while ({0}) : ({1:t}) -> ({1:t})", bindings, before));
+  bind(block.arguments, restored(before));
   std::for_each(block.ops.begin(), test, [&](const Op* inner) { print(*inner); });
   out_.yield(before, MlirBuilder::format("scf.condition({})", of((*test)->operands[0])));
   out_.next_region("do");
   out_.label(after);
-  bind(block.arguments, after);
+  bind(block.arguments, restored(after));
   // The body may share pure ops with the test, whose region it cannot see.
   std::unordered_set<const Value*> unseen;
   for (auto at = block.ops.begin(); at != test; ++at) {
@@ -204,9 +234,9 @@ Vals Printer::while_loop(const Op& op) {
     }
   }
   std::for_each(test + 1, block.ops.end() - 1, [&](const Op* inner) { print(*inner); });
-  out_.yield(of(block.yielded()));
+  out_.yield(stowed(of(block.yielded())));
   out_.close();
-  return results;
+  return restored(results);
 }
 
 }  // namespace jumar::npu

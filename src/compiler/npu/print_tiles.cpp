@@ -110,8 +110,7 @@ Val Printer::tile_op(const Op& op) {
 Val Printer::moved(const Op& op, const Val& tile) {
   const Shape& shape = op.result()->type.shape;
   if (op.code == Copy) {
-    const Val room = op.operands.size() > 1 ? unpacked(of(op.operands[1])) : out_.empty(tile.type.elem, shape);
-    return out_.op(tile.type, "hivm.hir.copy ins({0:v}) outs({1:v}) -> {0:t}", tile, room);
+    return op.operands.size() > 1 ? out_.duplicate(tile, unpacked(of(op.operands[1]))) : out_.duplicate(tile);
   }
   if (op.code == Transpose) {
     const Val room = out_.empty(tile.type.elem, shape);

@@ -1,5 +1,6 @@
 // The vendor's compiler copies straight between global memory and the cube's blocked layout wherever a product meets a
-// load or a store. That is right only for a whole tile or a box at its corner. The rest goes through the vector core.
+// load or a store. That is right only for contiguous rows that start at the corner of the tile. The rest goes through
+// the vector core.
 //
 // What stops it is an op whose effect it cannot see through: a factor of 1 or an offset of 0, made from the grid's
 // size.
@@ -25,9 +26,10 @@ Value* through_vector_core(Builder& builder, Value* tile) {
   return builder.binary(real ? FMul : Mul, tile, builder.broadcast(one, tile->type.shape));
 }
 
-bool starts_at_corner(const Access& access) {
+bool suits_the_cube(const Access& access) {
   const auto from_zero = [](const Access::Axis& axis) { return constant_bits(axis.begin) == 0; };
-  return loop_depth(access) == 0 && std::ranges::all_of(access.axes, from_zero);
+  const bool has_rows = access.data->type.shape.back() == 1 || constant_bits(access.axes.back().stride) == 1;
+  return has_rows && loop_depth(access) == 0 && std::ranges::all_of(access.axes, from_zero);
 }
 
 // On the 910B, a product of a masked load covers only the box, and leaves stale numbers in the rest of its result. That
@@ -47,7 +49,7 @@ Value* routed_operand(Builder& builder, Value* tile, const Chip& chip) {
   }
   if (!source->is(Load)) return tile;
   const Access access = Access::of(*source->def);
-  if (reshaped || !starts_at_corner(access)) return through_vector_core(builder, tile);
+  if (reshaped || !suits_the_cube(access)) return through_vector_core(builder, tile);
   if (chip.is_950 || std::ranges::equal(access.axes, source->type.shape, is_whole)) return tile;
   return tile->type.rank() == 2 ? with_padding(builder, tile) : through_vector_core(builder, tile);
 }
@@ -68,7 +70,7 @@ void route_products(Function& function, const Chip& chip) {
       for (const size_t side : {0, 1}) op.operands[side] = routed_operand(builder, op.operands[side], chip);
     } else if (op.code == Store || op.code == Atomic) {
       Access access = Access::of(op);
-      if (is_product(access.data) && !starts_at_corner(access)) access.data = through_vector_core(builder, access.data);
+      if (is_product(access.data) && !suits_the_cube(access)) access.data = through_vector_core(builder, access.data);
       access.write_to(op);
     }
     return false;
