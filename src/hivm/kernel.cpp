@@ -85,11 +85,11 @@ class Execution {
 
   void run_core() {
     machine::Core& core = machine::Core::current();
-    const Function& function = (core.identity.is_cube ? kernel_.cube_ : kernel_.vector_).value();
+    const Function& function = core.identity.is_cube ? kernel_.cube_ : kernel_.vector_;
     Frame& frame = take_frame();
     frame.core = &core;
     frame.job = job_.get();
-    frame.cubes_meet = kernel_.cube_ && kernel_.cube_->meets_ranks;
+    frame.cubes_meet = kernel_.cube_.meets_ranks;
     frame.control = 0;
     frame.atomic = machine::Atomic::None;
     set_arguments(frame, function);

@@ -1,8 +1,6 @@
 // Runs the vendor compiler's final HIVM for a 910B on the machine.
 #pragma once
 
-#include <optional>
-
 #include "hivm/interface.h"
 #include "hivm/translate.h"
 
@@ -33,7 +31,7 @@ class Kernel {
   friend class Execution;
 
   Interface interface_;
-  std::optional<Function> cube_, vector_;
+  Function cube_, vector_;  // empty for a kind of core that the kernel does not use
 };
 
 }  // namespace jumar::hivm

@@ -44,7 +44,7 @@ def test_launches_reach_the_runtime_as_the_abi_says(host):
     done = run(jumar_run("--engine", "cann", PROGRAM), env=host)
     assert done.returncode == 0, done.stderr
     seen = json.loads(done.stdout)
-    assert seen["right"] == [True] * 4
+    assert seen["right"] == [True] * 5
     assert seen["soc"] == "Ascend910B4"
     assert seen["torch_npu"].startswith(host["PYTHONPATH"])
     assert seen["stream"] != 0
@@ -104,6 +104,7 @@ def test_what_counts_as_a_difference(chip, machine, beyond):
         ({"STANDIN_SOC": "Ascend310P3"}, "this host has an Ascend310P3"),
         ({"PYTHONPATH": ""}, "torch_npu, which is not installed"),
         ({"PATH": os.defpath}, "hivmc"),
+        ({"JUMAR_ENGINE": "machine", "JUMAR_SOC": "Ascend950PR_9579"}, "runs code for the 910B and A3"),
         ({"JUMAR_ENGINE": "npu"}, "choose one of host, machine, cann"),
     ],
 )

@@ -11,6 +11,10 @@ def prepare() -> None:
     from ..npu import vendor
 
     vendor.home()
+    if config.engine() == "machine" and chips.current().is_950:
+        raise SetupError(
+            f"the machine runs code for the 910B and A3, not {config.soc()}. `jumar compile` builds for it"
+        )
     if config.engine() == "cann":
         from . import cann
 

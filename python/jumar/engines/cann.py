@@ -44,6 +44,9 @@ class OnChip:
         if compiled.binary is None:
             raise SetupError(f"kernel {compiled.name} has no device binary, since CANN's hivmc is no longer on PATH")
         self.interface = _engines.Interface(compiled.hivm)
+        if "init_debug" in compiled.hivm:
+            # Its binary takes one more argument, a buffer that only the vendor's own launcher can set up.
+            self.interface.fail("--engine cann cannot run tl.device_print or tl.device_assert; use --engine machine")
         self._binary = compiled.binary
         self._handles: dict[int, int] = {}
 

@@ -30,6 +30,19 @@ def set_bits(out):
     tl.atomic_or(out + tl.arange(0, 8), tl.full((8,), 1, tl.int32) << tl.program_id(0))
 
 
+@triton.jit
+def talk():
+    tl.device_print("pid", tl.program_id(0))
+
+
+def refuses_to_print():
+    try:
+        talk[(1,)]()
+    except RuntimeError as error:
+        return "cannot run tl.device_print" in str(error)
+    return False
+
+
 def vectors(device):
     x = torch.arange(100.0, device=device)
     out = torch.zeros(120, device=device)
@@ -57,7 +70,7 @@ stream = torch.npu.Stream(1)
 if not sys.argv[1:]:
     with torch.npu.device(1), torch.npu.stream(stream):
         right.append(vectors("npu:1"))
-    right += [mixed(), locked()]
+    right += [mixed(), locked(), refuses_to_print()]
 target = triton.runtime.driver.active.get_current_target()
 facts = {"right": right, "launches": chip.launches, "stream": stream.npu_stream, "soc": target.arch}
 print(json.dumps({**facts, "torch_npu": torch_npu.__file__}))
