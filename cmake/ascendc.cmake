@@ -1,9 +1,7 @@
 # Installs what builds users' Ascend C: the headers, under the vendor's names too, and the CMake package.
 function(alias_headers target)
   foreach(name ${ARGN})
-    string(REGEX REPLACE "[^/]+/" "../" up ${name})
-    string(REGEX REPLACE "[^/]+$" "" up ${up})
-    file(CONFIGURE OUTPUT aliases/${name} CONTENT "#pragma once\n#include \"${up}${target}\"\n")
+    file(CONFIGURE OUTPUT aliases/${name} CONTENT "#pragma once\n#include <${target}>\n")
   endforeach()
 endfunction()
 

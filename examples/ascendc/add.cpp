@@ -1,7 +1,7 @@
 // z = x + y, double-buffered.
 #include "tiles.h"
 
-constexpr int64_t kTileBytes = 16 * 1024;
+constexpr int64_t kTileBytes = 16384;
 
 template <class T>
 __aicore__ inline void AddTensors(GM_ADDR x, GM_ADDR y, GM_ADDR z, int64_t length) {

@@ -35,8 +35,8 @@ using ::printf;
 
 template <class First, class... Rest>
 int printf(const char* format, First first, Rest... rest) {
-  const jumar::ascendc::Printed values[] = {jumar::ascendc::printed(first),
-                                            jumar::ascendc::printed(rest)...};  // NOLINT(modernize-avoid-c-arrays)
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+  const jumar::ascendc::Printed values[] = {jumar::ascendc::printed(first), jumar::ascendc::printed(rest)...};
   return jumar::ascendc::print(format, values, 1 + sizeof...(Rest));
 }
 

@@ -6,7 +6,7 @@
 namespace AscendC {
 
 // clang-format off
-enum class TPosition : int32_t {
+enum class TPosition : uint8_t {
   GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, SPM, SHM = SPM, TSCM, C2PIPE2GM,
   C2PIPE2LOCAL, MAX,
 };

@@ -131,14 +131,14 @@ struct Scalar {
   template <class T>
   static Scalar of(const T& value) {
     Scalar scalar;
-    __builtin_memcpy(&scalar.bits, &value, sizeof(T));
+    __builtin_memcpy(&scalar.bits, static_cast<const void*>(&value), sizeof(T));
     return scalar;
   }
 
   template <class T>
   [[nodiscard]] T as() const {
     T value;
-    __builtin_memcpy(&value, &bits, sizeof(T));
+    __builtin_memcpy(static_cast<void*>(&value), &bits, sizeof(T));
     return value;
   }
 };

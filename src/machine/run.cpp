@@ -109,7 +109,7 @@ std::unique_ptr<Fiber> Run::start() {
 // A core whose wait is over; else a new one, since one that only gave up its turn may be polling for it; else such a
 // one.
 std::unique_ptr<Fiber> Run::next() {
-  const auto take = [&](auto place) {
+  const auto take = [&](const auto& place) {
     std::unique_ptr<Fiber> fiber = std::move(*place);
     suspended_.erase(place);
     waits_.erase(fiber.get());
@@ -120,7 +120,8 @@ std::unique_ptr<Fiber> Run::next() {
     const auto wait = waits_.find(place->get());
     if (wait == waits_.end()) {
       runnable = std::min(runnable, place);
-    } else if ((*wait->second.succeeded = wait->second.attempt(wait->second.state, signals_))) {
+    } else if (wait->second.attempt(wait->second.state, signals_)) {
+      *wait->second.succeeded = true;
       return take(place);
     }
   }

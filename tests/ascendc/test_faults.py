@@ -49,7 +49,7 @@ FAULTS = {
     "no_global_buffer": ("GlobalTensor<float> none; u(0) = none.GetValue(3)", "SetGlobalBuffer"),
     "wild_pointer": ("((__gm__ float*)x)[1L << 44] = 1", "a wild address"),
     "stack_overflow": (
-        "volatile char big[600000]; for (int k = 599999; k > 0; --k) big[k] = 1",
+        "auto* big = (volatile char*)__builtin_alloca(n * 530000); for (int k = 529999; k > 0; --k) big[k] = 1",
         "stack has overflowed",
     ),
     "division": ("g.SetValue(0, 100 / (n - 1))", "divided by zero"),

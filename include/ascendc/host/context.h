@@ -23,6 +23,7 @@ class ContinuousVector {
 template <class T>
 class TypedContinuousVector : public ContinuousVector {
  public:
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   [[nodiscard]] const T* GetData() const { return static_cast<const T*>(ContinuousVector::GetData()); }
 };
 

@@ -176,8 +176,10 @@ extern "C" [[gnu::used, gnu::visibility("default")]] inline jumar::ascendc::Regi
           jumar::ascendc::registered_tilings};
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define OP_ADD(Name, ...)                                                    \
   static const ::jumar::ascendc::OperatorRegistration jumar_operator_##Name( \
       ::jumar::ascendc::registered_operators, []() -> ::ops::OpDef { return Name(#Name); })
 #define IMPL_OP_INFERSHAPE(Name) \
   [[maybe_unused]] static auto& jumar_inference_##Name = ::jumar::ascendc::registered_inferences[#Name]
+// NOLINTEND(bugprone-macro-parentheses)

@@ -14,6 +14,8 @@ _CALL = re.compile(r"(?:^|= )\*?(operator ?[^ (]*(?:\(\))?(?: \[\])?|[A-Za-z_][\
 _CONVERSION = re.compile(r"(\S+) = \(([\w ]+)\) (\S+);")
 # The constructor of half or bfloat16_t, on a double or an unsigned value that is no constant.
 _TO_NARROW_FLOAT = re.compile(r"_ZN5jumar11NarrowFloatI\w+EC[12]I([djmy])vEET_ \(.*, [A-Za-z_]\S*\);")
+# GCC folds these away, and leaves only the conversion.
+_NEUTRAL = r"\* *1\.0*f|\b1\.0*f\)? *\*|\+ *0\.0*f"
 _TASK = re.compile(r"_ZN5jumar7ascendc12declare_taskILi(\d)ELx(n?)(\d+)E")
 _OURS = re.compile(r"_ZZ?N[KR]?(5jumar|7AscendC)")
 _DEVICE = "no_profile_instrument_function"
@@ -145,8 +147,8 @@ class Unit:
         for first, name, text in sections(self.source):
             lines = text.split("\n") if name == file else []
             code = lines[line - first] if 0 <= line - first < len(lines) else ""
-            # GCC folds a product with 1, and leaves only the conversion.
-            if re.match(r"[-+*/<>?]|[=!]=", code[column - 1 :]) or re.search(r"\* *1\.0*f|\b1\.0*f\)? *\*", code):
+
+            if re.match(r"[-+*/<>?]|[=!]=", code[column - 1 :]) or re.search(_NEUTRAL, code):
                 return True
         return False
 

@@ -169,6 +169,8 @@ class Operator:
     def _tensor(self, parameter: _Parameter, value: Any, may_be_absent: bool) -> Any:
         if value is None and may_be_absent:
             return None
+        if hasattr(value, "numel") and value.numel() == 0:
+            value = value.to("npu")
         if getattr(getattr(value, "device", None), "type", None) != "npu":
             raise self._error(f"`{parameter.name}` must be an npu tensor; move a CPU tensor with .npu()")
         if str(value.dtype) not in _CODES:

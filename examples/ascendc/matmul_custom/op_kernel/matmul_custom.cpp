@@ -7,7 +7,7 @@ using namespace AscendC;
 template <class T>
 using Dense = MatmulType<TPosition::GM, CubeFormat::ND, T>;
 
-extern "C" __global__ __aicore__ void matmul_custom(GM_ADDR a, GM_ADDR b, GM_ADDR c, GM_ADDR workspace,
+extern "C" __global__ __aicore__ void matmul_custom(GM_ADDR a, GM_ADDR b, GM_ADDR c, GM_ADDR /*workspace*/,
                                                     GM_ADDR tiling) {
   GET_TILING_DATA(data, tiling);
   const TCubeTiling& plan = data.cube;
