@@ -85,6 +85,7 @@ class Execution {
 
   void run_core() {
     machine::Core& core = machine::Core::current();
+    core.line = &kernel_.interface_.where;  // from here on, the core is not interrupted
     const Function& function = core.identity.is_cube ? kernel_.cube_ : kernel_.vector_;
     Frame& frame = take_frame();
     frame.core = &core;

@@ -36,6 +36,7 @@ void on_slice(int /*signal*/, siginfo_t* /*details*/, void* context) {
   Core* core = Core::running();
   if (core == nullptr) return;
   core->time_is_up = true;
+  if (core->line != nullptr) return;  // an interpreter may hold a lock, and gives up its turn by itself
   if (!core->run.module(core->identity).code.holds(instruction_at(context))) return;
   if (static_cast<double>(++core->slices_in_plain_code * kSliceNanoseconds) > core->run.timeout * 1e9) {
     core->give_up(instruction_at(context));

@@ -98,6 +98,12 @@ def test_a_fault_names_its_line(lines, message):
         launch(load(*lines), blocks=2)
 
 
+def test_a_core_whose_time_is_up_holds_no_lock():
+    """Short blocks spend much of their time under the launch's lock, so some time slice ends there."""
+    kernel = load(op("memref.store", "%a, %out, %zero"))
+    assert [launch(kernel, a, blocks=65535)[0] for a in range(20)] == list(range(20))
+
+
 def test_buffers_at_one_address_are_one_memory_and_a_load_pads_its_last_block():
     kernel = load(
         op("memref.store", "%a, %out, %zero"),

@@ -101,6 +101,8 @@ void prepare_call(Step& step, const Origin& origin) {
   constexpr std::string_view kWrapper = "_mlir_ciface_";
   step.name = origin.op.string("callee");
   if (step.name.starts_with(kWrapper)) step.name.erase(0, kWrapper.size());
+  // A call that both halves of a mixed kernel make is named after each: NAME.cube and NAME.vector.
+  if (step.name.ends_with(".cube") || step.name.ends_with(".vector")) step.name.erase(step.name.rfind('.'));
   const std::string stem = read_name(step.name, step);
   bool is_known = false;
   for (const auto table : {copy_routines(), elementwise_routines(), reduction_routines(), rearranging_routines(),
