@@ -4,7 +4,6 @@ class Printed:
     line: int
     parameters: list[str]
     mixed: bool
-    shares_vector_work: bool
     jir: str
     linalg: str
     warnings: list[str]

@@ -1,11 +1,14 @@
 """Values that the vendor's compiler gets wrong if it is given the plain form. They run on the machine."""
 
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 import triton
 import triton.language as tl
 import triton.language.extra.cann.libdevice
-from kit import check, dev, evaluate, ints, same
+from kit import check, dev, evaluate, ints, run, same
 
 
 @pytest.fixture(autouse=True)
@@ -161,3 +164,9 @@ def test_a_nan_loses_a_maximum():
     check(
         {"tl.max(x, 1)": numbers.amax(1), "tl.max(x)": numbers.max(), "tl.argmax(x, 1)": numbers.argmax(1).int()}, x=x
     )
+
+
+def test_mixed_kernels_that_signal_their_peers():
+    case = Path(__file__).parents[1] / "dist" / "test_kernels.py::test_products[2-dtype1-shapes1]"
+    done = run([sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", case])
+    assert done.returncode == 0 and "1 passed" in done.stdout, done.stdout

@@ -42,7 +42,7 @@ def compile(ttir: str, soc: str, *, folded: bool = False, multibuffer: bool | No
     if entry := cache.read(key):
         return Compiled.from_bytes(entry)
     printed = print_linalg(ttir, soc, folded)
-    run = vendor.run(printed.linalg, chip, multibuffer, printed.shares_vector_work)
+    run = vendor.run(printed.linalg, chip, multibuffer)
     hivm = _accepted(printed, run, chip, multibuffer)
     usage = memory.usage(hivm)
     compiled = Compiled(

@@ -78,7 +78,7 @@ def identity(chip: Chip) -> str:
     return repr([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
 
-def _command(chip: Chip, multibuffer: bool, sub_blocks: bool) -> list[str]:
+def _command(chip: Chip, multibuffer: bool) -> list[str]:
     """The switches are Triton-Ascend's defaults, so that the verdicts agree."""
     family = ["--disable-ffts"] if chip.is_950 else ["--enable-hivm-compile=true", "--enable-memory-display=true"]
     return [
@@ -89,7 +89,7 @@ def _command(chip: Chip, multibuffer: bool, sub_blocks: bool) -> list[str]:
         "--enable-triton-kernel-compile=true",
         f"--enable-auto-multi-buffer={str(multibuffer).lower()}",
         *family,
-        f"--enable-auto-bind-sub-block={str(sub_blocks and not chip.is_950).lower()}",
+        f"--enable-auto-bind-sub-block={str(not chip.is_950).lower()}",
         "--enable-debug-info",
         "--mlir-print-op-generic",
         "--mlir-disable-threading",
@@ -128,8 +128,8 @@ def _execute(command: list[str], folder: Path, path: str) -> tuple[str, str | No
     return log.read_text(encoding="utf-8", errors="replace"), failure
 
 
-def run(linalg: str, chip: Chip, multibuffer: bool, sub_blocks: bool = True, more: tuple[str, ...] = ()) -> Run:
-    command = [*_command(chip, multibuffer, sub_blocks), *more]
+def run(linalg: str, chip: Chip, multibuffer: bool, more: tuple[str, ...] = ()) -> Run:
+    command = [*_command(chip, multibuffer), *more]
     with tempfile.TemporaryDirectory(prefix="jumar-npu-") as name:
         folder = Path(name)
         (folder / INPUT).write_text(linalg, encoding="utf-8")

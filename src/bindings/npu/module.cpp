@@ -17,7 +17,6 @@ NB_MODULE(_npu, module) {
       .def_prop_ro("line", [](const Printed& printed) { return printed.where.line; })
       .def_ro("parameters", &Printed::parameters)
       .def_ro("mixed", &Printed::mixed)
-      .def_ro("shares_vector_work", &Printed::shares_vector_work)
       .def_ro("jir", &Printed::jir)
       .def_ro("linalg", &Printed::linalg)
       .def_ro("warnings", &Printed::warnings);

@@ -45,7 +45,6 @@ Printed lower(std::string_view ttir, const Options& options, ir::Function& funct
   printed.jir = ir::to_string(function);
   printed.linalg = printer.run();
   printed.mixed = printer.mixed();
-  printed.shares_vector_work = printer.shares_vector_work();
   return printed;
 }
 

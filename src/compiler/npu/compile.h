@@ -21,7 +21,6 @@ struct Printed {
   Location where;
   std::vector<std::string> parameters;  // "ptr", or a scalar type as MLIR spells it
   bool mixed = false;                   // it uses the cube unit too
-  bool shares_vector_work = true;       // the two vector cores of a cube core may halve its tiles
   std::string jir, linalg;
   std::vector<std::string> warnings;
 };

@@ -319,7 +319,7 @@ Vals MlirBuilder::nest(const Vals& begin, const Vals& end, const Vals& initial, 
     };
     return nest({begin.begin() + 1, begin.end()}, {end.begin() + 1, end.end()}, carried, inner, attributes);
   };
-  if (begin[0].known && end[0].known == *begin[0].known + 1) return level({begin[0]}, initial);
+  if (const auto first = begin[0].known; first && end[0].known == *first + 1) return level({begin[0]}, initial);
   return loop(begin[0], end[0], index(1), initial, level, attributes);
 }
 

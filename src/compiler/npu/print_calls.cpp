@@ -38,23 +38,22 @@ Vals Printer::call(const Op& op) {
     const Ty type = Ty::of(op.result()->type);
     return {out_.op(type, "{} -> {}", text, type.text())};
   }
-  out_.when(mixed_ && writes ? after_the_cube() : out_.constant(Elem::I1, 1), {}, [&] {
+  out_.when(mixed_ && writes ? meet_cores() : out_.constant(Elem::I1, 1), {}, [&] {
     out_.effect("{}", text);
     return Vals{};
   });
   if (writes) drain_pipes();
+  if (mixed_ && writes) meet_cores();
   return {};
 }
 
-// A mixed kernel writes to a peer once, from the first vector core, when the cube core has got as far. The second
-// vector core must then have no share of the work.
-Val Printer::after_the_cube() {
-  shares_vector_work_ = false;
-  out_.effect("hivm.hir.sync_block_set[<CUBE>, <PIPE_FIX>, <PIPE_S>] flag = 14");
-  out_.effect("hivm.hir.sync_block_wait[<VECTOR>, <PIPE_FIX>, <PIPE_S>] flag = 14");
-  // A flag counts only to 15, so the cube core may not run ahead.
+// A mixed kernel writes to a peer once, while the cube core and both its vector cores stand still.
+Val Printer::meet_cores() {
   out_.effect("hivm.hir.sync_block_set[<VECTOR>, <PIPE_MTE3>, <PIPE_S>] flag = 13");
   out_.effect("hivm.hir.sync_block_wait[<CUBE>, <PIPE_MTE3>, <PIPE_S>] flag = 13");
+  drain_pipes();
+  out_.effect("hivm.hir.sync_block_set[<CUBE>, <PIPE_FIX>, <PIPE_S>] flag = 14");
+  out_.effect("hivm.hir.sync_block_wait[<VECTOR>, <PIPE_FIX>, <PIPE_S>] flag = 14");
   return out_.compare("eq", out_.op({}, "hivm.hir.get_sub_block_idx -> i64"), out_.constant(Elem::I64, 0));
 }
 

@@ -16,7 +16,7 @@ Vals Printer::reduce(const Op& op) {
   const Val start = out_.fill(out_.constant(type.elem, identity(combiner->code, type.elem).value_or(0)), type.shape);
   const Val left = out_.fresh(Ty::of(type.scalar()));
   const Val right = out_.fresh(left.type);
-  const Vals results =
+  Vals results =
       out_.open({start.type}, MlirBuilder::format("linalg.reduce ins({:v}) outs({:v}) dimensions = [{}] ({:v}, {:v})",
                                                   of(op.operands[0]), start, op.attributes[0], left, right));
   out_.yield({out_.arith(arith_name(combiner->code), left, right)}, "linalg.yield");

@@ -21,8 +21,6 @@ class Printer {
   std::string run();
   [[nodiscard]] bool mixed() const { return mixed_; }
 
-  [[nodiscard]] bool shares_vector_work() const { return shares_vector_work_; }
-
  private:
   // Gives the element of a tile at some indices.
   using Reader = std::function<Val(const Vals& at)>;
@@ -80,7 +78,7 @@ class Printer {
   // print_calls.cpp
   void drain_pipes();
   Vals call(const ir::Op& op);
-  Val after_the_cube();
+  Val meet_cores();
   void report(const ir::Op& op);
 
   const ir::Function& function_;
@@ -89,7 +87,6 @@ class Printer {
   std::unordered_map<const ir::Value*, Val> values_;
   Vals grid_;  // its three sizes, then the program's three ids
   bool mixed_ = false;
-  bool shares_vector_work_ = true;
 };
 
 }  // namespace jumar::npu
