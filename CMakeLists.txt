@@ -51,6 +51,10 @@ target_compile_options(jumar_compiler PRIVATE $<$<CONFIG:Release>:-O1> -fvisibil
 if(NOT JUMAR_TESTS) # clang-tidy reads the tests' build, and cannot read GCC's precompiled headers
   target_precompile_headers(jumar_compiler PRIVATE <algorithm> <deque> <functional> <map> <optional> <unordered_map>
                             <vector> <fmt/format.h>)
+  # The NPU back end's many small files build fastest as one.
+  file(GLOB NPU_SOURCES src/compiler/npu/*.cpp)
+  set_source_files_properties(${NPU_SOURCES} PROPERTIES UNITY_GROUP npu)
+  set_target_properties(jumar_compiler PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endif()
 
 # The engines that run the vendor compiler's output. Their many small files build fastest as one.
