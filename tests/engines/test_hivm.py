@@ -98,6 +98,19 @@ def test_a_fault_names_its_line(lines, message):
         launch(load(*lines), blocks=2)
 
 
+def test_a_load_that_the_vendor_has_lost_is_refused():
+    lines = [
+        buffer(0, "%padded"),
+        buffer(64, "%dense"),
+        window(8),
+        call("copy_ubuf_to_ubuf_1d_int64_t", "%padded, %dense"),
+    ]
+    lines.append(call("load_gm_to_ubuf_1d_int64_t", "%window, %dense, %zero, %zero, %zero"))
+    assert launch(load(*lines, call("store_ubuf_to_gm_1d_int64_t", "%dense, %window, %zero"))) == [0] * 8
+    with pytest.raises(CompileError, match=r"k.py:7: .* has lost the load"):
+        load(*lines, call("store_ubuf_to_gm_1d_int64_t", "%padded, %window, %zero"))
+
+
 def test_a_core_whose_time_is_up_holds_no_lock():
     """Short blocks spend much of their time under the launch's lock, so some time slice ends there."""
     kernel = load(op("memref.store", "%a, %out, %zero"))
