@@ -194,18 +194,19 @@ class GlobalTensor {
     data_ = buffer;
     count_ = count;
     reach_ = jumar::machine::reach_of(buffer);
+    measure();
   }
 
   [[nodiscard]] T GetValue(uint64_t index) const {
-    if (unlikely(!reach_.readable.holds(data_ + index))) refuse(index, false);
+    if (unlikely(index >= ahead_) && !reach_.readable.holds(data_ + index)) refuse(index, false);
     return data_[index];
   }
   void SetValue(uint64_t index, T value) const {
-    if (unlikely(!reach_.writable.holds(data_ + index))) refuse(index, true);
+    if (unlikely(index >= ahead_) && !reach_.writable.holds(data_ + index)) refuse(index, true);
     data_[index] = value;
   }
   T& operator()(uint64_t index) const {
-    if (unlikely(!reach_.writable.holds(data_ + index))) refuse(index, true);
+    if (unlikely(index >= ahead_) && !reach_.writable.holds(data_ + index)) refuse(index, true);
     return data_[index];
   }
 
@@ -213,6 +214,7 @@ class GlobalTensor {
     GlobalTensor rest = *this;
     rest.data_ = GetPhyAddr(offset);
     rest.count_ -= offset;
+    rest.measure();
     return rest;
   }
 
@@ -238,12 +240,18 @@ class GlobalTensor {
   }
 
  private:
+  void measure() {
+    const jumar::machine::Window& own = reach_.writable;
+    ahead_ = own.holds(data_) ? (own.start + own.bytes - reinterpret_cast<uintptr_t>(data_)) / sizeof(T) : 0;
+  }
+
   [[noreturn]] void refuse(uint64_t index, bool is_write) const {
     jumar::machine::fail_access(jumar::machine::Space::Gm, data_ != nullptr ? (*this)[index].place().data : nullptr,
                                 is_write);
   }
 
   T* data_ = nullptr;
+  uint64_t ahead_ = 0;  // elements that are surely in reach
   uint64_t count_ = 0;
   jumar::machine::Reach reach_;
   const ShapeInfo* shape_ = nullptr;

@@ -96,27 +96,10 @@ constexpr Type type_of() {
   return Type::Other;
 }
 
-constexpr int64_t bits_in(Type type) {
-  switch (type) {
-    case Type::I4:
-      return 4;
-    case Type::I16:
-    case Type::U16:
-    case Type::F16:
-    case Type::BF16:
-      return 16;
-    case Type::I32:
-    case Type::U32:
-    case Type::F32:
-      return 32;
-    case Type::I64:
-    case Type::U64:
-    case Type::F64:
-      return 64;
-    default:
-      return 8;
-  }
-}
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
+inline constexpr uint8_t kTypeBits[] = {8, 8, 4, 8, 8, 16, 16, 32, 32, 64, 64, 16, 16, 32, 64};
+
+constexpr int64_t bits_in(Type type) { return kTypeBits[static_cast<size_t>(type)]; }
 
 // The bytes that `count` elements fill.
 constexpr int64_t bytes_of(Type type, int64_t count = 1) { return (count * bits_in(type) + 7) / 8; }

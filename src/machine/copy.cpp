@@ -49,16 +49,23 @@ void move_panels(Place to, Place from, const Panels& shape, bool to_panels) {
   check(core, to, to_panels ? in_panels : in_rows, from, to_panels ? in_rows : in_panels);
   auto* out = static_cast<char*>(to.data);
   const auto* in = static_cast<const char*>(from.data);
+  const int64_t whole = to_panels && shape.panel_bytes == kBlockBytes ? shape.row_bytes / kBlockBytes : 0;
+  const int64_t panel_pitch = shape.panel_pitch;
   for (int64_t row = 0; row < shape.rows; ++row) {
-    for (int64_t panel = 0; panel < panels; ++panel) {
+    const char* source = in + row * shape.row_pitch;
+    char* target = out + row * shape.pitch_in_panel;
+    for (int64_t panel = 0; panel < whole; ++panel) {
+      if (panel % 2 == 0) __builtin_prefetch(source + 4 * shape.row_pitch + panel * kBlockBytes);
+      std::memcpy(target + panel * panel_pitch, source + panel * kBlockBytes, kBlockBytes);
+    }
+    for (int64_t panel = whole; panel < panels; ++panel) {
       const int64_t in_row = row * shape.row_pitch + panel * shape.panel_bytes;
       const int64_t in_panel = panel * shape.panel_pitch + row * shape.pitch_in_panel;
       const int64_t bytes = std::min(shape.panel_bytes, shape.row_bytes - panel * shape.panel_bytes);
       if (!to_panels) {
         deposit(out + in_row, in + in_panel, bytes, to.space == Space::Gm ? core.atomic : Atomic::None,
                 core.atomic_type);
-      } else if (bytes == kBlockBytes) {
-        std::memcpy(out + in_panel, in + in_row, kBlockBytes);
+
       } else {
         std::memcpy(out + in_panel, in + in_row, bytes);
         std::memset(out + in_panel + bytes, 0, shape.panel_bytes - bytes);

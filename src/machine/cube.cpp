@@ -62,16 +62,20 @@ void load_fractals(Type type, Place to, Place from, const Fractals& fractals) {
     core.fail("LoadData transposes only from L1, and not int4b_t");
   const int64_t size = bytes_of(type);
   const bool is_pair = fractals.transpose && size != 2;
-  for (int64_t repeat = 0; repeat < fractals.repeats; ++repeat) {
-    char* out = static_cast<char*>(to.data) + repeat * fractals.to_pitch;
-    char* in = static_cast<char*>(from.data) + repeat * fractals.from_pitch;
-    core.require({out, to.space}, kFractalBytes + (is_pair ? fractals.to_gap : 0), "the destination", true,
+  const auto out = [&](int64_t repeat) { return static_cast<char*>(to.data) + repeat * fractals.to_pitch; };
+  const auto in = [&](int64_t repeat) { return static_cast<char*>(from.data) + repeat * fractals.from_pitch; };
+  for (const int64_t end : {int64_t{0}, fractals.repeats - 1}) {
+    core.require({out(end), to.space}, kFractalBytes + (is_pair ? fractals.to_gap : 0), "the destination", true,
                  to.space == Space::L1 ? kBlockBytes : kFractalBytes);
-    core.require({in, from.space}, kFractalBytes + (is_pair ? fractals.from_gap : 0), "the source", false);
+    core.require({in(end), from.space}, kFractalBytes + (is_pair ? fractals.from_gap : 0), "the source", false);
+  }
+  const bool is_dense =
+      !fractals.transpose && fractals.to_pitch == kFractalBytes && fractals.from_pitch == kFractalBytes;
+  for (int64_t repeat = 0; repeat < (is_dense ? 1 : fractals.repeats); ++repeat) {
     if (fractals.transpose) {
-      transpose_square(size, out, fractals.to_gap, in, fractals.from_gap);
+      transpose_square(size, out(repeat), fractals.to_gap, in(repeat), fractals.from_gap);
     } else {
-      std::memcpy(out, in, kFractalBytes);
+      std::memcpy(out(repeat), in(repeat), kFractalBytes * (is_dense ? fractals.repeats : 1));
     }
   }
 }
@@ -96,22 +100,26 @@ void mmad(Place c, Place a, Place b, const Mmad& how) {
   uint32_t* right = work_area(Work::B, k * n);
   uint32_t* sums = work_area(Work::Sums, how.m * n);
   uint32_t* staging = work_area(Work::Staging, std::max(kSide * a_depth, depth * n));
+  const auto words_of = [&](const void* data, int64_t count) -> const uint32_t* {
+    if (how.type == Type::F32 && !core.hf32) return static_cast<const uint32_t*>(data);
+    widen_words(how.type, staging, data, count, core.hf32);
+    return staging;
+  };
   // With one row, A is a plain vector.
   if (how.m == 1) widen_words(how.type, left, a.data, how.k, core.hf32);
   for (int64_t top = 0; top < how.m && how.m > 1; top += kSide) {
-    widen_words(how.type, staging, static_cast<char*>(a.data) + bytes_of(how.type, top * a_depth), kSide * k,
-                core.hf32);
+    const uint32_t* strip = words_of(static_cast<char*>(a.data) + bytes_of(how.type, top * a_depth), kSide * k);
     for (int64_t row = 0; row < std::min(kSide, how.m - top); ++row) {
       // A piece may run into the next row, which is written after it.
-      for (int64_t at = 0; at < how.k; at += 8) {
-        std::memcpy(left + (top + row) * how.k + at, staging + at / depth * depth * kSide + row * depth + at % depth,
-                    32);
-      }
+      uint32_t* out = left + (top + row) * how.k;
+      const int64_t inside = depth - 1, length = how.k;
+      for (int64_t at = 0; at < length; at += 8)
+        std::memcpy(out + at, strip + (at & ~inside) * kSide + row * depth + (at & inside), 32);
     }
   }
   for (int64_t top = 0; top < k; top += depth) {
-    widen_words(how.type, staging, static_cast<char*>(b.data) + bytes_of(how.type, top * n), depth * n, core.hf32);
-    jumar_transpose(reinterpret_cast<char*>(right + top * n), 4 * n, reinterpret_cast<char*>(staging), 4 * depth, n,
+    const uint32_t* strip = words_of(static_cast<char*>(b.data) + bytes_of(how.type, top * n), depth * n);
+    jumar_transpose(reinterpret_cast<char*>(right + top * n), 4 * n, reinterpret_cast<const char*>(strip), 4 * depth, n,
                     depth, 4);
   }
   const auto each_piece = [&](const auto& move) {

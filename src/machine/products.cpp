@@ -29,14 +29,15 @@ void widen_words(Type type, void* to, const void* from, int64_t count, bool hf32
 
 void multiply(Type sum_type, void* sums, const void* addend, const void* a, const void* b, int64_t m, int64_t n,
               int64_t k) {
-  (sum_type == Type::F32 ? jumar_dot_f32 : jumar_dot_i32)(sums, addend, a, b, 1, m, n, k, nullptr, nullptr, 0);
+  (sum_type == Type::F32 ? jumar_dot_f32 : jumar_dot_i32)(sums, addend, a, b, 1, m, n, k,
+                                                          work_area(Work::Panel, 16 * k), nullptr, 0);
 }
 
 [[gnu::noinline]] uint32_t* work_area(Work which, int64_t words) {
   struct alignas(64) Line {
     std::array<uint32_t, 16> words;
   };
-  thread_local std::array<std::vector<Line>, 4> areas;
+  thread_local std::array<std::vector<Line>, 5> areas;
   std::vector<Line>& area = areas[static_cast<size_t>(which)];
   const auto lines = static_cast<size_t>(words + kSlack) / 16;
   if (area.size() < lines) area.resize(lines);

@@ -17,7 +17,7 @@ void multiply(Type sum_type, void* sums, const void* addend, const void* a, cons
               int64_t k);
 
 // Words that stay the calling thread's until it asks for the same one again, or its core gives up its turn.
-enum class Work : uint8_t { A, B, Sums, Staging };
+enum class Work : uint8_t { A, B, Sums, Staging, Panel };
 uint32_t* work_area(Work which, int64_t words);
 
 }  // namespace jumar::machine

@@ -14,18 +14,22 @@ class Reduction {
   // Calls use(repeat, results) for each repeat, with a result for every `group` lanes.
   template <class Use>
   void for_each_repeat(int64_t group, const Use& use) {
-    const int64_t together = kChunk / repeats.lanes;
-    for (int64_t first = 0; first < repeats.count; first += together) {
-      const int64_t count = std::min(together, repeats.count - first);
+    const int64_t together = kChunk / repeats.lanes, results = repeats.lanes / group;
+    for (int64_t first = 0, count = 0; first < repeats.count; first += count) {
+      // A partial last repeat goes alone, so that the others need no mask.
+      const bool parts = repeats.last_mask != repeats.mask && first + 1 < repeats.count;
+      count = std::min(together, repeats.count - first - (parts ? 1 : 0));
       const float* values = read(first, count);
-      for (int64_t merged = 2; merged <= group; merged *= 2) {
+      const bool at_once = op_ == Op::Add && type_ == Type::F32 && group == repeats.lanes;
+      if (at_once) routines().sum_repeats(sums_.values.data(), std::exchange(values, sums_.values.data()), count);
+      for (int64_t merged = 2; merged <= group && !at_once; merged *= 2) {
         const int64_t left = count * repeats.lanes / merged;
         routines().pair_up(op_, sums_.values.data(), std::exchange(values, sums_.values.data()), left);
         if (type_ != Type::F16 || op_ != Op::Add) continue;
         routines().narrow(type_)(inputs_.values.data(), values, left);
         routines().widen(type_)(sums_.values.data(), inputs_.values.data(), left);
       }
-      for (int64_t k = 0; k < count; ++k) use(first + k, values + k * (repeats.lanes / group));
+      for (int64_t k = 0; k < count; ++k) use(first + k, values + k * results);
     }
   }
 
@@ -122,6 +126,10 @@ void reduce(Op op, Group group, Report report, Type type, const Lanes& lanes, co
   Total total{op};
   if (group == Group::All && op != Op::Add && report == Report::Value && reduction.dense_floats() != nullptr) {
     total.value = routines().fold(op, reduction.dense_floats(), repeats.total());
+  } else if (group == Group::All && op == Op::Add && type == Type::F32) {
+    float sum = 0;
+    reduction.for_each_repeat(width, [&](int64_t /*repeat*/, const float* values) { sum += *values; });
+    total.value = sum;
   } else {
     reduction.for_each_repeat(width, [&](int64_t repeat, const float* values) {
       total.add(repeat, *values);

@@ -33,26 +33,31 @@ void set_mask_mode(bool counter) { Core::current().counter_mode = counter; }
 void set_mask(const Lanes& lanes) { load_register(Core::current(), lanes); }
 
 Repeats::Repeats(Core& core, const Lanes& given, Type widest)
-    : lanes(std::min<int64_t>(8 * kRepeatBytes / bits_in(widest), 128)), ignores_strides(given.kind == Lanes::Count) {
+    : lanes(bits_in(widest) == 64   ? 32
+            : bits_in(widest) == 32 ? 64
+                                    : 128),
+      ignores_strides(given.kind == Lanes::Count) {
   load_register(core, given);
   if (core.identity.is_cube) return;
   if (given.kind == Lanes::Count || core.counter_mode) {
     const auto elements = static_cast<int64_t>(given.kind == Lanes::Count ? given.low : core.mask[0]);
     if (elements < 0 || elements > INT32_MAX) core.fail("the count is {}, which is negative or has wrapped", elements);
-    count = (elements + lanes - 1) / lanes;
+    count = (elements + lanes - 1) >> std::countr_zero(static_cast<uint64_t>(lanes));
+    elements_ = elements;
     last_mask = first_lanes(elements - (count - 1) * lanes);
     mask = count > 1 ? first_lanes(lanes) : last_mask;
   } else {
     mask = last_mask = (Mask{core.mask[1]} << 64 | core.mask[0]) & first_lanes(lanes);
     count = mask != 0 ? std::max<int64_t>(given.repeats, 0) : 0;
+    elements_ = (count - 1) * lanes + extent_of(mask);
   }
 }
 
 Strided::Strided(Core& core, const Repeats& repeats, const Operand& operand, Type type, const char* role)
     : data_(static_cast<char*>(operand.data)),
       bits_(bits_in(type)),
-      repeat_pitch_(bytes_of(type, repeats.lanes)),
-      used_bytes_(bytes_of(type, Repeats::extent_of(repeats.mask))),
+      repeat_pitch_(bits_ * repeats.lanes >> 3),
+      used_bytes_((bits_ * Repeats::extent_of(repeats.mask) + 7) >> 3),
       is_scalar_(operand.is_scalar) {
   if (is_scalar_) {
     uint64_t word = operand.scalar.bits;
@@ -63,11 +68,14 @@ Strided::Strided(Core& core, const Repeats& repeats, const Operand& operand, Typ
     return;
   }
   if (repeats.count == 0) return;
-  if (!repeats.ignores_strides) {
-    block_pitch_ = operand.block_stride * kBlockBytes;
-    is_dense_ = has_whole_repeats() && (repeats.count == 1 || operand.repeat_stride * kBlockBytes == repeat_pitch_);
-    repeat_pitch_ = operand.repeat_stride * kBlockBytes;
+  if (repeats.ignores_strides) {
+    span_ = (bits_ * repeats.total() + 7) >> 3;
+    core.require_ub(data_, span_, role);
+    return;
   }
+  block_pitch_ = operand.block_stride * kBlockBytes;
+  is_dense_ = has_whole_repeats() && (repeats.count == 1 || operand.repeat_stride * kBlockBytes == repeat_pitch_);
+  repeat_pitch_ = operand.repeat_stride * kBlockBytes;
   const auto end_of = [&](int64_t repeat) {
     const int64_t bytes = bytes_of(type, Repeats::extent_of(repeats.mask_of(repeat)));
     return repeat * repeat_pitch_ + (bytes - 1) / kBlockBytes * block_pitch_ + (bytes - 1) % kBlockBytes + 1;

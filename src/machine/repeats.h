@@ -27,12 +27,15 @@ struct Repeats {
   [[nodiscard]] bool is_prefix() const { return (mask & (mask + 1)) == 0; }
   // Whether the elements are the first total() in order.
   [[nodiscard]] bool is_gapless() const { return is_prefix() && (count == 1 || mask == first_lanes(lanes)); }
-  [[nodiscard]] int64_t total() const { return (count - 1) * lanes + extent_of(last_mask); }
+  [[nodiscard]] int64_t total() const { return elements_; }
 
   int64_t lanes;      // per repeat
   int64_t count = 0;  // 0 if there is nothing to do
   Mask mask = 0, last_mask = 0;
   bool ignores_strides;
+
+ private:
+  int64_t elements_ = 0;
 };
 
 // An operand, checked against the bounds of UB.

@@ -34,6 +34,31 @@ inline void pair_up(Op op, float* to, const float* from, int64_t pairs) {
   });
 }
 
+using Eight = Vector<float, 8>;
+using Four = Vector<float, 4>;
+
+// Sums of neighbours, of `a` and then `b` within each 16 bytes, where shuffles are cheap.
+inline Eight neighbours(Eight a, Eight b) {
+#if JUMAR_VECTOR_BYTES >= 32
+  return _mm256_shuffle_ps(a, b, 0x88) + _mm256_shuffle_ps(a, b, 0xdd);
+#else
+  return Eight{a[0], a[2], b[0], b[2], a[4], a[6], b[4], b[6]} + Eight{a[1], a[3], b[1], b[3], a[5], a[7], b[5], b[7]};
+#endif
+}
+
+inline void sum_repeats(float* to, const float* from, int64_t repeats) {
+  for (int64_t repeat = 0; repeat < repeats; ++repeat, from += 64) {
+    const auto four_blocks = [](const float* start) {
+      const Eight halves = neighbours(neighbours(nth<Eight>(start, 0), nth<Eight>(start, 1)),
+                                      neighbours(nth<Eight>(start, 2), nth<Eight>(start, 3)));
+      const Four blocks =
+          Four{halves[0], halves[1], halves[2], halves[3]} + Four{halves[4], halves[5], halves[6], halves[7]};
+      return (blocks[0] + blocks[1]) + (blocks[2] + blocks[3]);
+    };
+    to[repeat] = four_blocks(from) + four_blocks(from + 32);
+  }
+}
+
 inline float fold(Op op, const float* from, int64_t count) {
   return with_combiner(op, [=](auto combine, float neutral) {
     Floats total = all(neutral);

@@ -6,7 +6,8 @@
 
 namespace jumar::machine {
 
-const Routines kAvx2Routines{elementwise, widen, narrow, round_to_whole, pair_up, fold, compare_lanes, select_lanes};
+const Routines kAvx2Routines{elementwise, widen, narrow,        round_to_whole, pair_up,
+                             sum_repeats, fold,  compare_lanes, select_lanes};
 
 }  // namespace jumar::machine
 #endif

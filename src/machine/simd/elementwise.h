@@ -10,7 +10,7 @@ namespace {  // NOLINT(misc-anonymous-namespace-in-header)
   case Op::op:                                                                                   \
     return [](void* to, Source first, Source second, int64_t count) {                            \
       using V = Vector<T, kBytes / sizeof(T)>;                                                   \
-      produce(to, count * sizeof(T), [=](int64_t k) {                                            \
+      produce(to, count * sizeof(T), [=](int64_t k) __attribute__((always_inline)) {             \
         [[maybe_unused]] const V a = nth<V>(first, k), b = nth<V>(second, k), d = nth<V>(to, k); \
         return (V)(expression);                                                                  \
       });                                                                                        \

@@ -38,8 +38,15 @@ template <class Step>
   constexpr int64_t kSize = sizeof(step(0));
   auto* out = static_cast<char*>(to);
   int64_t k = 0;
-  for (; (k + 1) * kSize <= bytes; ++k) store(out + k * kSize, step(k));
-  if (k * kSize < bytes) store_part(out + k * kSize, step(k), bytes - k * kSize);
+  for (; (k + 2) * kSize <= bytes; k += 2) {
+    const auto first = step(k), second = step(k + 1);
+    store(out + k * kSize, first);
+    store(out + (k + 1) * kSize, second);
+  }
+  for (; k * kSize < bytes; ++k) {
+    const auto last = step(k);
+    (k + 1) * kSize > bytes ? store_part(out + k * kSize, last, bytes - k * kSize) : store(out + k * kSize, last);
+  }
 }
 
 template <class V>
@@ -56,8 +63,13 @@ inline Floats all(float value) { return Floats{} + value; }
 inline Floats magnitude(Floats x) { return (Floats)((Words)x & 0x7fffffff); }
 inline Floats with_sign_of(Floats size, Floats sign) { return (Floats)((Words)size | ((Words)sign & 0x80000000)); }
 // These two keep a NaN in `x`.
+#if JUMAR_VECTOR_BYTES == 32
+inline Floats at_least(Floats x, float low) { return _mm256_max_ps(all(low), x); }
+inline Floats at_most(Floats x, float high) { return _mm256_min_ps(all(high), x); }
+#else
 inline Floats at_least(Floats x, float low) { return x < low ? all(low) : x; }
 inline Floats at_most(Floats x, float high) { return x > high ? all(high) : x; }
+#endif
 
 // NaN wins, as on the chip.
 template <class V>

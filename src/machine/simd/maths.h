@@ -39,19 +39,33 @@ inline Floats half_away(Floats x) {
   return with_sign_of(magnitude(x) - whole >= 0.5F ? whole + 1 : whole, x);
 }
 
-[[gnu::always_inline]] inline Floats exponential(Floats argument) {
-  const Floats x = at_most(at_least(argument, -120), 100);
-  const Floats rounded = x * kLog2E + kRounder;
-  const Floats n = rounded - kRounder;
-  const Floats r = x - n * kLn2High - n * kLn2Low;
-  const Floats value =
-      polynomial(r, 0.00138146128F, 0.00836871006F, 0.041668389F, 0.166665211F, 0.49999994F) * (r * r) + r + 1;
+// e^x = value * 2^n, where `rounded` is n + kRounder.
+struct Power {
+  Floats rounded, value;
+
+  [[gnu::always_inline]] explicit Power(Floats x) : rounded(x * kLog2E + kRounder) {
+    const Floats n = rounded - kRounder;
+    const Floats r = x - n * kLn2High - n * kLn2Low;
+    value = polynomial(r, 0.00138146128F, 0.00836871006F, 0.041668389F, 0.166665211F, 0.49999994F, 1.0F, 1.0F);
+  }
+};
+
+// For |x| < 87, where the result is a normal number.
+[[gnu::always_inline]] inline Floats modest_exponential(Floats x) {
+  const Power e(x);
+  return e.value * (Floats)(((Words)e.rounded + 127) << 23);
+}
+
+[[gnu::always_inline]] inline Floats exponential(Floats x) {
 #if JUMAR_VECTOR_BYTES == 64
-  return _mm512_maskz_scalef_ps(0xffff, value, n);
+  const Power e(at_most(at_least(x, -120), 100));
+  return _mm512_maskz_scalef_ps(0xffff, e.value, e.rounded - kRounder);
 #else
+  if (bits_of(magnitude(x) < 87) == (1U << kLanes) - 1) return modest_exponential(x);
   // In two steps, so that each factor is a normal number.
-  const Words biased = (Words)rounded - (0x4b400000 - 2 * 127);
-  return value * (Floats)(biased >> 1 << 23) * (Floats)((biased - (biased >> 1)) << 23);
+  const Power e(at_most(at_least(x, -120), 100));
+  const Words biased = (Words)e.rounded - (0x4b400000 - 2 * 127);
+  return e.value * (Floats)(biased >> 1 << 23) * (Floats)((biased - (biased >> 1)) << 23);
 #endif
 }
 
@@ -84,7 +98,7 @@ inline Floats faster_gelu_v2(Floats x) {
   const Floats small =
       polynomial(x * x, -0.00570498593F, 0.0206390861F, -0.0537397154F, 0.133314416F, -0.333332807F) * (x * x) * size +
       size;
-  return with_sign_of(size < 0.625F ? small : 1 - 2 / (exponential(at_most(size + size, 30)) + 1), x);
+  return with_sign_of(size < 0.625F ? small : 1 - 2 / (modest_exponential(at_most(size + size, 30)) + 1), x);
 }
 
 [[gnu::always_inline]] inline Floats error_function(Floats x) {
@@ -93,8 +107,8 @@ inline Floats faster_gelu_v2(Floats x) {
                                   0.112835854F, -0.37612626F, 0.128379166F) *
                            size +
                        size;
-  const Floats rest = exponential(size * polynomial(size, -1.3962298e-05F, 0.000350590592F, -0.00375747099F,
-                                                    0.0240100566F, -0.106530853F, -0.634969532F, -1.1286943F));
+  const Floats rest = modest_exponential(size * polynomial(size, -1.3962298e-05F, 0.000350590592F, -0.00375747099F,
+                                                           0.0240100566F, -0.106530853F, -0.634969532F, -1.1286943F));
   return with_sign_of(size < 1 ? small : 1 - rest, x);
 }
 

@@ -5,7 +5,7 @@
 
 namespace jumar::machine {
 
-const Routines kPortableRoutines{elementwise, widen, narrow,        round_to_whole,
-                                 pair_up,     fold,  compare_lanes, select_lanes};
+const Routines kPortableRoutines{elementwise, widen, narrow,        round_to_whole, pair_up,
+                                 sum_repeats, fold,  compare_lanes, select_lanes};
 
 }  // namespace jumar::machine

@@ -23,6 +23,8 @@ struct Routines {
   void (*round)(Rounding rounding, float* to, const float* from, int64_t count);
   // to[i] = op(from[2i], from[2i + 1]), for Add, Max or Min. It may work in place.
   void (*pair_up)(Op op, float* to, const float* from, int64_t pairs);
+  // The same as six rounds of pair_up with Add.
+  void (*sum_repeats)(float* to, const float* from, int64_t repeats);
   // In any order.
   float (*fold)(Op op, const float* from, int64_t count);
   // `count` is a multiple of 16, and `type` is F32 or I32.
