@@ -123,6 +123,7 @@ Kernel::Kernel(std::string_view hivm) {
     const auto [cube, vector] = entries_of(module);
     if (cube != nullptr) cube_ = translate(module, *cube);
     if (vector != nullptr) vector_ = translate(module, *vector);
+    refuse_miscompiles(cube_);
     refuse_miscompiles(vector_);
   } catch (const CompileError& error) {
     throw CompileError(describe(error.where(), interface_.name, error.what()));

@@ -1,27 +1,26 @@
-// When the vendor's compiler pads the rows of a loaded tile that is then reshaped, it may copy the empty padded buffer
-// to a dense one and load into that. What reads the padded buffer then gets garbage.
+// The vendor's compiler loses loads in two ways. When it pads the rows of a loaded tile that is then reshaped, it may
+// copy the padded buffer to a dense one and load into that. And where a loop loads a tile for both a product and vector
+// work, it may leave out the cube core's load.
 #include "hivm/miscompiles.h"
 
 #include <numeric>
-#include <utility>
 
 namespace jumar::hivm {
 namespace {
 
 class LostLoads {
  public:
-  explicit LostLoads(size_t values) : buffer_of_(values), states_(values), copied_from_(values, -1) {
+  explicit LostLoads(size_t values) : buffer_of_(values), buffers_(values) {
     std::iota(buffer_of_.begin(), buffer_of_.end(), 0);
   }
 
   void walk(const Body& body) {
     for (const Step& step : body.steps) {
-      const bool is_view = step.name.starts_with("memref.") && step.result.is_tile;
-      const bool is_choice = step.name == "arith.select" && step.result.is_tile;
-      if (is_view) {
-        buffer_of_[step.out[0]] = buffer_of_[step.in[0]];
-      } else if (step.name == "hivm.hir.pointer_cast" || (is_choice && states_[buffer_of_[step.in[1]]] == kEmpty)) {
-        states_[step.out[0]] = kEmpty;
+      if (step.result.is_tile && (step.name.starts_with("memref.") || step.name == "arith.select")) {
+        buffer_of_[step.out[0]] = buffer_of_[step.in[step.name == "arith.select" ? 1 : 0]];
+      } else if (step.name == "hivm.hir.pointer_cast" && step.result.space == Space::L1) {
+        buffer_of_[step.out[0]] = step.in[0];  // in L1, the address stands for the buffer
+        buffer(step, 0).is_in_l1 = true;
       } else {
         note_uses(step);
       }
@@ -30,31 +29,38 @@ class LostLoads {
   }
 
  private:
-  enum State : uint8_t { kUsed, kEmpty, kBypassed };
+  struct Buffer {
+    Buffer* padded_original = nullptr;
+    bool is_in_l1 = false, is_loaded = false, is_bypassed = false;
+  };
+
+  Buffer& buffer(const Step& step, size_t operand) { return buffers_[buffer_of_[step.in[operand]]]; }
+
+  [[noreturn]] static void refuse(const Step& step, const std::string& advice) {
+    throw CompileError(
+        "the vendor's compiler has lost the load of this tile, so the chip would compute a wrong value. " + advice,
+        step.where);
+  }
 
   void note_uses(const Step& step) {
-    if (step.name.starts_with("copy_ubuf_to_ubuf") && states_[buffer_of_[step.in[0]]] == kEmpty) {
-      copied_from_[buffer_of_[step.in[1]]] = buffer_of_[step.in[0]];
-      states_[buffer_of_[step.in[1]]] = kUsed;
-      return;
+    for (size_t operand = 0; operand < step.in.size(); ++operand) {
+      const Buffer& used = buffer(step, operand);
+      if (used.is_bypassed) refuse(step, "Load it in its final shape, and do not reshape it");
+      if (step.name.starts_with("mma_tile") && operand < 2 && used.is_in_l1 && !used.is_loaded) {
+        refuse(step, "Load it once for tl.dot, and again for its other uses");
+      }
     }
-    if (step.name.starts_with("load_gm_to_ubuf")) {
-      const int original = copied_from_[buffer_of_[step.in[1]]];
-      if (original >= 0 && states_[original] == kEmpty) states_[original] = kBypassed;
-    }
-    for (const int value : step.in) {
-      if (std::exchange(states_[buffer_of_[value]], kUsed) != kBypassed) continue;
-      throw CompileError(
-          "the vendor's compiler has lost the load of this tile, so the chip would compute with garbage. It does so "
-          "when "
-          "a loaded tile is reshaped to rows that are not a multiple of 32 bytes; load it in its final shape",
-          step.where);
+    if (step.name.starts_with("copy_ubuf_to_ubuf") && !step.operands[0].strides.empty()) {
+      buffer(step, 1).padded_original = &buffer(step, 0);
+    } else if (step.name.starts_with("load_gm") || step.name.starts_with("nd2nz") || step.name.starts_with("set_l1")) {
+      buffer(step, 1).is_loaded = true;
+      Buffer* original = buffer(step, 1).padded_original;
+      if (original != nullptr && original != &buffer(step, 1)) original->is_bypassed = true;
     }
   }
 
-  std::vector<int> buffer_of_;  // per value; the rest are per buffer
-  std::vector<State> states_;
-  std::vector<int> copied_from_;
+  std::vector<int> buffer_of_;  // per value
+  std::vector<Buffer> buffers_;
 };
 
 }  // namespace

@@ -99,16 +99,15 @@ def test_a_fault_names_its_line(lines, message):
 
 
 def test_a_load_that_the_vendor_has_lost_is_refused():
-    lines = [
-        buffer(0, "%padded"),
-        buffer(64, "%dense"),
-        window(8),
-        call("copy_ubuf_to_ubuf_1d_int64_t", "%padded, %dense"),
-    ]
+    padded = op("hivm.hir.pointer_cast", "%zero", "", "%padded", UB.replace("i64,", "i64, strided<[4]>,"))
+    lines = [padded, buffer(256, "%dense"), window(8), call("copy_ubuf_to_ubuf_1d_int64_t", "%padded, %dense")]
     lines.append(call("load_gm_to_ubuf_1d_int64_t", "%window, %dense, %zero, %zero, %zero"))
     assert launch(load(*lines, call("store_ubuf_to_gm_1d_int64_t", "%dense, %window, %zero"))) == [0] * 8
     with pytest.raises(CompileError, match=r"k.py:7: .* has lost the load"):
         load(*lines, call("store_ubuf_to_gm_1d_int64_t", "%padded, %window, %zero"))
+    matrix = op("hivm.hir.pointer_cast", "%zero", "", "%m", "memref<1x1x16x16xf16, #hivm.address_space<cbuf>>")
+    with pytest.raises(CompileError, match=r"k.py:7: .* has lost the load"):
+        load(matrix, call("mma_tile_half_to_float", "%m, %m" + ", %zero" * 4 + ", %m" + ", %zero" * 8))
 
 
 def test_a_core_whose_time_is_up_holds_no_lock():
