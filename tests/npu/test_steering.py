@@ -10,6 +10,8 @@ import triton.language as tl
 import triton.language.extra.cann.libdevice
 from kit import check, dev, evaluate, ints, run, same
 
+from jumar.errors import CompileError
+
 
 @pytest.fixture(autouse=True)
 def machine(vendors_compiler, monkeypatch):
@@ -170,3 +172,22 @@ def test_mixed_kernels_that_signal_their_peers():
     case = Path(__file__).parents[1] / "dist" / "test_kernels.py::test_products[2-dtype1-shapes1]"
     done = run([sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", case])
     assert done.returncode == 0 and "1 passed" in done.stdout, done.stdout
+
+
+@triton.jit
+def ticket_and_product(a, out, counter, trips):
+    at = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
+    for _ in range(trips):
+        tl.store(out + at, tl.dot(tl.load(a + at), tl.load(a + at)) + 1)
+        if trips != 1:
+            tl.atomic_xor(counter, 1)
+    tl.atomic_xor(counter, 1 << tl.program_id(0))
+
+
+def test_a_mixed_kernel_takes_the_lock_only_apart_from_its_products():
+    a, out, counter = ints(13, -3, 3, 16, 16), dev(torch.zeros(16, 16)), dev(torch.zeros(1, dtype=torch.int32))
+    ticket_and_product[(3,)](dev(a), out, counter, 1)
+    same(out, a @ a + 1)
+    assert counter.item() == 7
+    with pytest.raises(CompileError, match="would hang"):
+        ticket_and_product[(3,)](dev(a), out, counter, 2)

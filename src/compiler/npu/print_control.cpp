@@ -45,14 +45,29 @@ std::string Printer::run() {
   std::vector<const Op*> locked;
   std::ranges::copy_if(function_.body.ops, std::back_inserter(locked),
                        [](Op* op) { return contains(*op, needs_lock); });
+  // Both vector cores of a mixed kernel run this code, so each has a turn. One that waits for its turn cannot serve the
+  // cube.
+  const std::string_view turns = mixed_ ? "{hivm.sync_block_lock_with_subblock} " : "";
+  if (!locked.empty()) {
+    const std::vector<Op*>& ops = function_.body.ops;
+    const auto has_product = [](const Op* op) {
+      return contains(*op, [](const Op& inner) { return inner.code == Dot; });
+    };
+    if (std::any_of(std::ranges::find(ops, locked.front()), std::ranges::find(ops, locked.back()) + 1, has_product)) {
+      throw CompileError(
+          "a tl.dot between, or in a loop or branch with, atomics that need the chip's lock would hang it; only atomic "
+          "add, max and min of up to 32 bits whose result is unused need none",
+          *locked.front()->where);
+    }
+  }
   Val lock;
   for (const Op* op : function_.body.ops) {
     if (!locked.empty() && op == locked.front()) {
       lock = out_.op({Ty::MemRef, Elem::I64, {1}}, "hivm.hir.create_sync_block_lock : memref<1xi64>");
-      out_.effect("hivm.hir.sync_block_lock lock_var({:v})", lock);
+      out_.effect("hivm.hir.sync_block_lock {}lock_var({:v})", turns, lock);
     }
     if (op->code != Yield) print(*op);
-    if (!locked.empty() && op == locked.back()) out_.effect("hivm.hir.sync_block_unlock lock_var({:v})", lock);
+    if (!locked.empty() && op == locked.back()) out_.effect("hivm.hir.sync_block_unlock {}lock_var({:v})", turns, lock);
   }
 
   std::string list;
