@@ -121,6 +121,7 @@ void compute(Op op, Type to_type, Type from_type, const Lanes& lanes, const Oper
   const Strided out(core, repeats, to, to_type, "the destination");
   const Strided first(core, repeats, a, from_type, b != nullptr && !b->is_scalar ? "the first source" : "the source");
   const Computation computation(op, to_type, from_type);
+  core.lookahead.advance(repeats.count * kRepeatBytes);
   if (b == nullptr) return for_each_run(repeats, out, first, first, computation);
   for_each_run(repeats, out, first, Strided(core, repeats, *b, from_type, "the second source"), computation);
 }

@@ -37,6 +37,8 @@ void check(Core& core, Place to, int64_t to_bytes, Place from, int64_t from_byte
   core.require(to, to_bytes, "the destination", true);
   core.require(from, from_bytes, "the source", false);
   if (std::min(to.space, from.space) == Space::Gm) core.note_global(from.space == Space::Gm ? from.data : nullptr);
+  if (from.space == Space::Gm) core.lookahead.follow(from.data, from_bytes, false);
+  if (to.space == Space::Gm) core.lookahead.follow(to.data, to_bytes, true);
 }
 
 void move_panels(Place to, Place from, const Panels& shape, bool to_panels) {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "jumar/machine.h"
+#include "machine/lookahead.h"
 
 namespace jumar {
 class Fiber;
@@ -80,6 +81,8 @@ class Core {
   int64_t slices_in_plain_code = 0;  // since its last instruction
   // Set by an interpreter. For compiled code it is null, and the stack gives the line.
   const Location* line = nullptr;
+
+  Lookahead lookahead;
 
   bool counter_mode = false;
   std::array<uint64_t, 2> mask{~uint64_t{0}, ~uint64_t{0}};

@@ -113,6 +113,7 @@ void reduce(Op op, Group group, Report report, Type type, const Lanes& lanes, co
   Reduction reduction(core, op, type, lanes, from);
   const Repeats& repeats = reduction.repeats;
   if (repeats.count == 0) return;
+  core.lookahead.advance(repeats.count * kRepeatBytes);
   const int64_t size = bytes_of(type);
   const int64_t width = group == Group::Pair ? 2 : group == Group::Block ? kBlockBytes / size : repeats.lanes;
   const int64_t unit = report == Report::Value ? size : report == Report::Index ? 4 : 2 * size;

@@ -107,8 +107,12 @@ inline Floats faster_gelu_v2(Floats x) {
                                   0.112835854F, -0.37612626F, 0.128379166F) *
                            size +
                        size;
-  const Floats rest = modest_exponential(size * polynomial(size, -1.3962298e-05F, 0.000350590592F, -0.00375747099F,
-                                                           0.0240100566F, -0.106530853F, -0.634969532F, -1.1286943F));
+  const Floats power =
+      polynomial(size, -0.0016597081F, 0.0213203225F, -0.127872095F, -0.944227934F, -1.61212301F, -0.00385444122F);
+  const Floats rounded = power + (kRounder + 127);
+  const Floats rest = polynomial(power - (rounded - (kRounder + 127)), 0.00132764725F, 0.00967554189F, 0.0555071309F,
+                                 0.240221202F, 0.693146944F, 1.00000012F) *
+                      (Floats)((Words)rounded << 23);
   return with_sign_of(size < 1 ? small : 1 - rest, x);
 }
 
