@@ -121,9 +121,19 @@ void compute(Op op, Type to_type, Type from_type, const Lanes& lanes, const Oper
   const Strided out(core, repeats, to, to_type, "the destination");
   const Strided first(core, repeats, a, from_type, b != nullptr && !b->is_scalar ? "the first source" : "the source");
   const Computation computation(op, to_type, from_type);
-  core.lookahead.advance(repeats.count * kRepeatBytes);
-  if (b == nullptr) return for_each_run(repeats, out, first, first, computation);
-  for_each_run(repeats, out, first, Strided(core, repeats, *b, from_type, "the second source"), computation);
+  constexpr int64_t kStep = 512;  // elements between prefetches
+  const auto in_steps = [&](void* run, Source x, Source y, int64_t count, int64_t /*first*/) {
+    const auto skip = [&](Source source, int64_t at) {
+      return Source{static_cast<const char*>(source.data) + (source.steps ? bytes_of(from_type, at) : 0), source.steps};
+    };
+    for (int64_t at = 0; at < count; at += kStep) {
+      const int64_t part = std::min(count - at, kStep);
+      core.lookahead.advance(part * 4);
+      computation(static_cast<char*>(run) + bytes_of(to_type, at), skip(x, at), skip(y, at), part, 0);
+    }
+  };
+  if (b == nullptr) return for_each_run(repeats, out, first, first, in_steps);
+  for_each_run(repeats, out, first, Strided(core, repeats, *b, from_type, "the second source"), in_steps);
 }
 
 void count_up(Type type, const Lanes& lanes, const Operand& to, Scalar first, Scalar step) {

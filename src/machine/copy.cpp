@@ -37,8 +37,16 @@ void check(Core& core, Place to, int64_t to_bytes, Place from, int64_t from_byte
   core.require(to, to_bytes, "the destination", true);
   core.require(from, from_bytes, "the source", false);
   if (std::min(to.space, from.space) == Space::Gm) core.note_global(from.space == Space::Gm ? from.data : nullptr);
-  if (from.space == Space::Gm) core.lookahead.follow(from.data, from_bytes, false);
-  if (to.space == Space::Gm) core.lookahead.follow(to.data, to_bytes, true);
+  if (from.space == Space::Gm) core.lookahead.follow(from.data, from_bytes);
+  if (to.space == Space::Gm) core.lookahead.follow(to.data, to_bytes);
+}
+
+// The C library would use `rep movsb` for tiles, which is slower than vectors on memory that is not in cache.
+void move_bytes(void* to, const void* from, int64_t bytes) {
+  const int64_t distance = std::abs(reinterpret_cast<intptr_t>(to) - reinterpret_cast<intptr_t>(from));
+  const int64_t whole = bytes < 1024 || distance < bytes ? 0 : bytes / 128 * 128;
+  if (whole != 0) routines().copy(to, from, whole);
+  std::memmove(static_cast<char*>(to) + whole, static_cast<const char*>(from) + whole, bytes - whole);
 }
 
 void move_panels(Place to, Place from, const Panels& shape, bool to_panels) {
@@ -80,7 +88,7 @@ void move_panels(Place to, Place from, const Panels& shape, bool to_panels) {
 
 void deposit(void* to, const void* from, int64_t bytes, Atomic atomic, Type type) {
   if (atomic == Atomic::None) {
-    std::memmove(to, from, bytes);
+    move_bytes(to, from, bytes);
     return;
   }
   const Op op = atomic == Atomic::Add ? Op::Add : atomic == Atomic::Max ? Op::Max : Op::Min;
@@ -121,7 +129,7 @@ void copy_padded(Place to, const void* from, const Rows& rows, const Padding& pa
         span_of(rows.count, rows.from_pitch, rows.bytes));
   for (int64_t row = 0; row < rows.count; ++row) {
     char* out = static_cast<char*>(to.data) + row * rows.to_pitch;
-    std::memcpy(out + left, static_cast<const char*>(from) + row * rows.from_pitch, rows.bytes);
+    move_bytes(out + left, static_cast<const char*>(from) + row * rows.from_pitch, rows.bytes);
     if (whole == rows.bytes) continue;
     // With no pads, the row's first element repeats.
     Scalar filler = padding.value;

@@ -3,36 +3,48 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 namespace jumar::machine {
 
 class Lookahead {
  public:
-  // Expects the next read, or write, of global memory to go on where this one ends.
-  void follow(const void* address, int64_t bytes, bool is_write) {
-    const uintptr_t end = reinterpret_cast<uintptr_t>(address) + bytes;
-    (is_write ? writes_ : reads_) = {end, end + bytes};
+  // Notes a copy to or from global memory. If it continues an earlier one, the next is expected to do so too, after as
+  // much arithmetic.
+  void follow(const void* address, int64_t bytes) {
+    const auto begin = reinterpret_cast<intptr_t>(address), end = begin + bytes;
+    for (Stream& stream : streams_) {
+      if (stream.expected != begin) continue;
+      stream = {end, end, end + bytes, work_,
+                std::min(kUnit * bytes / std::max<int64_t>(work_ - stream.since, 1), kUnit)};
+      return;
+    }
+    streams_[started_++ % streams_.size()] = {.expected = end, .since = work_};
   }
 
-  // Fetches a part, in proportion to an instruction on `bytes`.
+  // Notes arithmetic on `bytes`, and fetches each stream's share.
   void advance(int64_t bytes) {
-    const auto part = static_cast<uintptr_t>(std::min(bytes / 4, kMostBytes));
-    reads_.fetch(part);
-    writes_.fetch(part);
+    work_ += bytes;
+    for (Stream& stream : streams_) {
+      intptr_t at = stream.fetched;
+      for (const intptr_t stop = std::min(stream.end, stream.expected + (work_ - stream.since) * stream.pace / kUnit);
+           at < stop; at += 64)
+        __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+      stream.fetched = at;
+    }
   }
 
  private:
-  static constexpr int64_t kMostBytes = 2048;  // about what a host core can have in flight
+  static constexpr int64_t kUnit = 256;
   struct Stream {
-    uintptr_t next = 0, end = 0;
-
-    void fetch(uintptr_t bytes) {
-      for (const uintptr_t stop = std::min(next + bytes, end); next < stop; next += 64)
-        __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-    }
+    intptr_t expected = 0, fetched = 0, end = 0;
+    int64_t since = 0;  // the work at its last copy
+    int64_t pace = 0;   // bytes to fetch per kUnit of work
   };
-  Stream reads_, writes_;
+  std::array<Stream, 4> streams_;
+  int64_t work_ = 0;
+  size_t started_ = 0;
 };
 
 }  // namespace jumar::machine

@@ -7,7 +7,7 @@
 namespace jumar::machine {
 
 const Routines kAvx512Routines{elementwise, widen, narrow,        round_to_whole, pair_up,
-                               sum_repeats, fold,  compare_lanes, select_lanes};
+                               sum_repeats, fold,  compare_lanes, select_lanes,   copy_vectors};
 
 }  // namespace jumar::machine
 #endif

@@ -127,5 +127,9 @@ inline Elementwise elementwise(Op op, Type type) {
   }
 }
 
+inline void copy_vectors(void* to, const void* from, int64_t bytes) {
+  produce(to, bytes, [=](int64_t k) { return nth<Words>(from, k); });
+}
+
 }  // namespace
 }  // namespace jumar::machine

@@ -6,6 +6,6 @@
 namespace jumar::machine {
 
 const Routines kPortableRoutines{elementwise, widen, narrow,        round_to_whole, pair_up,
-                                 sum_repeats, fold,  compare_lanes, select_lanes};
+                                 sum_repeats, fold,  compare_lanes, select_lanes,   copy_vectors};
 
 }  // namespace jumar::machine

@@ -30,6 +30,8 @@ struct Routines {
   // `count` is a multiple of 16, and `type` is F32 or I32.
   void (*compare)(Relation relation, Type type, uint8_t* bits, Source a, Source b, int64_t count);
   void (*select)(int64_t size, void* to, const uint8_t* bits, Source a, Source b, int64_t count);
+  // A multiple of 128 bytes, with no overlap.
+  void (*copy)(void* to, const void* from, int64_t bytes);
 };
 
 extern const Routines kPortableRoutines, kAvx2Routines, kAvx512Routines;
