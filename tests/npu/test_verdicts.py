@@ -109,3 +109,31 @@ def test_a_kernel_that_fits_only_as_jumar_lowers_it_has_a_warning():
     assert npu.compile(ttir(clear_some, "*fp32", N=8192), B2).warnings == ()
     (warning,) = npu.compile(ttir(clear_some, "*fp32", N=18432), B2).warnings
     assert "expect a UB overflow with Triton-Ascend" in warning and "196,608" in warning
+
+
+@triton.jit
+def reshaped_load(x, out, n, stride, R: tl.constexpr, C: tl.constexpr):
+    for first in range(0, n, R):
+        rows, columns = first + tl.arange(0, R)[:, None], tl.arange(0, C)[None, :]
+        tile = tl.load(x + rows * stride + columns, mask=(rows < n) & (columns < C), other=0.0)
+        even, odd = tl.split(tile.reshape(R, C // 2, 2))
+        tl.store(out + rows * stride + 2 * tl.arange(0, C // 2)[None, :], even * odd, mask=rows < n)
+
+
+@triton.jit
+def shared_load(x, w, out, sums, n, R: tl.constexpr, C: tl.constexpr):
+    r, c = tl.arange(0, R), tl.arange(0, C)
+    acc, total = tl.zeros((R, C), tl.float32), tl.zeros((R,), tl.float32)
+    for k in range(0, n, C):
+        tile = tl.load(x + r[:, None] * n + k + c[None, :], mask=k + c[None, :] < n, other=0.0)
+        total += tl.sum(tile * tile, 1)
+        acc += tl.dot(tile, tl.load(w + (k + c[:, None]) * C + c[None, :], mask=k + c[:, None] < n, other=0.0))
+    tl.store(out + r[:, None] * C + c[None, :], acc * total[:, None])
+
+
+@pytest.mark.parametrize(
+    ("kernel", "types"), [(reshaped_load, "*fp32 *fp32 i32 i32"), (shared_load, "*fp32 " * 4 + "i32")]
+)
+def test_code_that_has_lost_a_load_is_refused(kernel, types):
+    with pytest.raises(npu.Refused, match=r"test_verdicts.py:\d+: .* has lost the load"):
+        npu.compile(ttir(kernel, types, R=16, C=16), B2)

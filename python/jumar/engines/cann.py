@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import _engines, chips
-from ..errors import CompileError, SetupError
+from ..errors import SetupError
 
 if TYPE_CHECKING:
     from ..npu import Compiled
@@ -39,15 +39,6 @@ def adopt_chip() -> None:
     os.environ["JUMAR_SOC"] = present
 
 
-def _refuse_miscompiles(hivm: str) -> None:
-    """The machine finds them as it loads a kernel. Whatever else it refuses, a chip may well run."""
-    try:
-        _engines.MachineKernel(hivm)
-    except CompileError as error:
-        if "has lost the load" in str(error):
-            raise
-
-
 class OnChip:
     def __init__(self, compiled: "Compiled") -> None:
         if compiled.binary is None:
@@ -56,7 +47,6 @@ class OnChip:
         if "init_debug" in compiled.hivm:
             # Its binary takes one more argument, a buffer that only the vendor's own launcher can set up.
             self.interface.fail("--engine cann cannot run tl.device_print or tl.device_assert; use --engine machine")
-        _refuse_miscompiles(compiled.hivm)
         self._binary = compiled.binary
         self._handles: dict[int, int] = {}
 

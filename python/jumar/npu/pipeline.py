@@ -5,7 +5,7 @@ import hashlib
 from pathlib import Path
 from typing import NoReturn
 
-from .. import _npu, chips
+from .. import _engines, _npu, chips
 from ..chips import Chip
 from ..errors import CompileError
 from ..triton import cache
@@ -17,7 +17,7 @@ from .errors import Overflow, Refused, VendorFailure
 @functools.cache
 def _fingerprint() -> str:
     digest = hashlib.sha256()
-    for file in (Path(_npu.__file__), *sorted(Path(__file__).parent.glob("*.py"))):
+    for file in (Path(_npu.__file__), Path(_engines.__file__), *sorted(Path(__file__).parent.glob("*.py"))):
         digest.update(file.read_bytes())
     return digest.hexdigest()
 
@@ -99,6 +99,15 @@ def _overflow(printed: _npu.Printed, run: vendor.Run, chip: Chip, multibuffer: b
     return Overflow(_described(printed, "\n".join(lines)), space, excess.required, excess.limit, tiles)
 
 
+def _refuse_miscompiles(hivm: str) -> None:
+    """The machine finds them as it loads a kernel. Whatever else it refuses, a chip may well run."""
+    try:
+        _engines.MachineKernel(hivm)
+    except CompileError as error:
+        if "has lost the load" in str(error):
+            raise Refused(str(error)) from None
+
+
 def _accepted(printed: _npu.Printed, run: vendor.Run, chip: Chip, multibuffer: bool) -> str:
     if run.failure:
         _fail(printed, run, run.failure)
@@ -108,6 +117,8 @@ def _accepted(printed: _npu.Printed, run: vendor.Run, chip: Chip, multibuffer: b
     if cause or run.hivm is None:
         reason, place = cause or ("", None)
         raise Refused(_described(printed, f"the vendor's compiler cannot build this for {chip.name}: {reason}", place))
+    if not chip.is_950:
+        _refuse_miscompiles(run.hivm)
     if run.binary is None and (stage := vendor.last_stage(chip)):
         _fail(printed, run, f"got no binary from {stage}")
     return run.hivm
