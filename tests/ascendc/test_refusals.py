@@ -58,6 +58,8 @@ def test_near_neighbours_build(tmp_path):
     code = """
       y[0] = widen(n) + static_cast<float>(static_cast<int64_t>(big)) + static_cast<float>(8U) + float(0.3);
       y[1] = n + 0.0f;
+      y[1] = anywhere(
+          n + 0.0f);
       y[1] = f / n + 0 * half(2U);
       y[2] = sqrt(f) + abs(-f) + std::min(f, 1.0f) + max(n, 3) * anywhere(f);
       DataCopyExtParams narrowed{1, n * sizeof(float), 0, 0, 0};

@@ -146,9 +146,9 @@ class Unit:
         """Kernels that ship mix floats and unsigned integers in arithmetic, so the vendor's compiler lets that pass."""
         for first, name, text in sections(self.source):
             lines = text.split("\n") if name == file else []
-            code = lines[line - first] if 0 <= line - first < len(lines) else ""
-
-            if re.match(r"[-+*/<>?]|[=!]=", code[column - 1 :]) or re.search(_NEUTRAL, code):
+            code, *later = lines[line - first :] if 0 <= line - first < len(lines) else [""]
+            statement = code if ";" in code else " ".join([code, *later]).partition(";")[0] + ";"
+            if re.match(r"[-+*/<>?]|[=!]=", code[column - 1 :]) or re.search(_NEUTRAL, statement):
                 return True
         return False
 
