@@ -1,6 +1,7 @@
 #include "hivm/interface.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "hivm/step.h"
 

@@ -21,7 +21,7 @@ struct Body {
 };
 
 // What a routine's name says beyond its stem and types.
-enum Variant : uint16_t {
+enum Variant : uint8_t {
   kFirstAxis = 1,
   kMiddleAxis = 2,
   kReverse = 4,

@@ -1,5 +1,6 @@
 // The memref dialect: views of memory, and scalar loads and stores.
 #include <algorithm>
+#include <utility>
 
 #include "hivm/frame.h"
 

@@ -1,5 +1,6 @@
 // Conversions between element types, in each of the chip's rounding modes.
 #include <cmath>
+#include <utility>
 
 #include "machine/repeats.h"
 

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdarg>
 #include <cstring>
+#include <utility>
 
 #include "machine/run.h"
 #include "runtime/arena.h"

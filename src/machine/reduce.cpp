@@ -1,5 +1,6 @@
 // Reductions. The chip adds neighbours as a binary tree within a repeat, and then repeat after repeat.
 #include <cmath>
+#include <utility>
 
 #include "machine/repeats.h"
 

@@ -1,5 +1,7 @@
 #include "machine/run.h"
 
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "machine/time_slices.h"

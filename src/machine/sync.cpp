@@ -1,6 +1,7 @@
 // Flags between a core's pipes, and signals between cores.
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "machine/run.h"
 

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <deque>
 #include <type_traits>
+#include <utility>
 
 #include "runtime/program.h"
 #include "shmem/error.h"
