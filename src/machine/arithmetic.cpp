@@ -87,7 +87,7 @@ class Computation {
     routine_ = routine_for(op, ignores_type(op) ? plain : through_float_ ? Type::F32 : from_type);
   }
 
-  void operator()(void* to, Source a, Source b, int64_t count, int64_t /*first*/) const {
+  void operator()(void* to, Source a, Source b, int64_t count) const {
     if (!through_float_) return routine_(to, a, b, count * words_);
     Chunk first, second, result;
     for (int64_t at = 0; at < count; at += kChunk) {
@@ -111,7 +111,7 @@ class Computation {
 }  // namespace
 
 void compute_run(Op op, Type to_type, Type from_type, void* to, Source a, Source b, int64_t count) {
-  Computation(op, to_type, from_type)(to, a, b, count, 0);
+  Computation(op, to_type, from_type)(to, a, b, count);
 }
 
 void compute(Op op, Type to_type, Type from_type, const Lanes& lanes, const Operand& to, const Operand& a,
@@ -129,7 +129,7 @@ void compute(Op op, Type to_type, Type from_type, const Lanes& lanes, const Oper
     for (int64_t at = 0; at < count; at += kStep) {
       const int64_t part = std::min(count - at, kStep);
       core.lookahead.advance(part * 4);
-      computation(static_cast<char*>(run) + bytes_of(to_type, at), skip(x, at), skip(y, at), part, 0);
+      computation(static_cast<char*>(run) + bytes_of(to_type, at), skip(x, at), skip(y, at), part);
     }
   };
   if (b == nullptr) return for_each_run(repeats, out, first, first, in_steps);

@@ -75,7 +75,6 @@ void move_panels(Place to, Place from, const Panels& shape, bool to_panels) {
       if (!to_panels) {
         deposit(out + in_row, in + in_panel, bytes, to.space == Space::Gm ? core.atomic : Atomic::None,
                 core.atomic_type);
-
       } else {
         std::memcpy(out + in_panel, in + in_row, bytes);
         std::memset(out + in_panel + bytes, 0, shape.panel_bytes - bytes);

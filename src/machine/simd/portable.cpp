@@ -1,11 +1,8 @@
 #define JUMAR_VECTOR_BYTES 16
-#include "machine/simd/across_lanes.h"
-#include "machine/simd/convert.h"
-#include "machine/simd/elementwise.h"
+#include "machine/simd/table.h"
 
 namespace jumar::machine {
 
-const Routines kPortableRoutines{elementwise, widen, narrow,        round_to_whole, pair_up,
-                                 sum_repeats, fold,  compare_lanes, select_lanes,   copy_vectors};
+const Routines kPortableRoutines = kTable;
 
 }  // namespace jumar::machine
